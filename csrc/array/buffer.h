@@ -1,0 +1,58 @@
+/* A buffer: the memory that views share, or the expression that will fill it.
+ *
+ * Views address a buffer as if it were dense. Its rows of `width_bytes` really lie `pitch_bytes`
+ * apart, so the dense offset i is at i / width * pitch + i % width. */
+#pragma once
+
+#include "array/context.h"
+#include "base/layout.h"
+
+typedef struct gm_expression gm_expression;
+
+typedef struct gm_buffer {
+    gm_context *context;
+    gm_block *block;        /* at most one of these two is set; */
+    gm_expression *pending; /* with neither, the buffer has been freed */
+    int64_t rows, width_bytes, pitch_bytes;
+    int64_t spare_rows; /* allocated past the last row, so that a product can round up its sizes */
+
+    /* It lives while it has either. */
+    int owners;
+    gm_link readers; /* of the pending expressions that read it */
+    struct gm_buffer *next_orphan;
+} gm_buffer;
+
+/* Has one owner and no memory yet. Its rows are those of the packed `layout`. */
+gm_status gm_buffer_create(gm_buffer **out, gm_context *, const gm_layout *layout, int itemsize);
+
+static inline int64_t gm_buffer_bytes(const gm_buffer *buffer)
+{
+    return (buffer->rows + buffer->spare_rows) * buffer->pitch_bytes;
+}
+
+static inline bool gm_buffer_is_padded(const gm_buffer *buffer)
+{
+    return buffer->pitch_bytes != buffer->width_bytes;
+}
+
+static inline bool gm_buffer_is_freed(const gm_buffer *buffer)
+{
+    return !buffer->block && !buffer->pending;
+}
+
+/* Takes over the block or the expression, and releases whatever the buffer had. */
+void gm_buffer_set_contents(gm_buffer *, gm_block *, gm_expression *);
+/* For a pending buffer, or one whose block is about to be replaced by a dense copy. */
+void gm_buffer_drop_padding(gm_buffer *);
+
+/* For code that holds the context. */
+void gm_buffer_release(gm_buffer *);
+/* For code that does not, such as a deallocator. */
+void gm_buffer_abandon(gm_buffer *);
+void gm_buffer_remove_reader(gm_buffer *, gm_link *);
+
+/* Whether the view steps evenly through memory despite the padding. Only a reshape or explicit
+ * strides can make one that does not. */
+bool gm_buffer_fits(const gm_buffer *, const gm_layout *view);
+/* The offset and strides in real memory of a view that fits. */
+void gm_buffer_locate(gm_layout *physical, const gm_buffer *, const gm_layout *view);

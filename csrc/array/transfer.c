@@ -1,0 +1,211 @@
+/* Transfers. Ordinary memory goes through a ring of pinned slots: threads fill or drain one chunk
+ * while the bus moves another. */
+#include "array/transfer.h"
+
+#include "array/evaluate.h"
+#include "array/expression.h"
+#include "base/host.h"
+
+static const int64_t slot_bytes = 8 * GM_MIB, smallest_chunk_bytes = GM_MIB;
+/* Up to here the host copies too briefly to hand its lock over, or to mind the order of reads. */
+static const int64_t small_bytes = 256 * GM_KIB;
+static const int64_t largest_temporary_bytes = 64 * GM_MIB;
+
+/* A copy costs a little for each row, so many short rows are better repacked by a kernel. */
+enum { SHORTEST_ROW_BYTES = 128, FEW_ROWS = 256 };
+
+static bool as_rect(gm_rect *rect, const gm_array *array)
+{
+    int itemsize = gm_itemsize(array->dtype);
+    gm_layout physical;
+    gm_buffer_locate(&physical, array->buffer, &array->layout);
+    gm_layout_collapse(&physical);
+    *rect = (gm_rect){{array->buffer->block->handle, physical.offset}, 1, itemsize, 0};
+    if (physical.ndim && physical.strides[physical.ndim - 1] == itemsize)
+        rect->row_bytes *= physical.shape[--physical.ndim];
+    if (physical.ndim != 1)
+        return !physical.ndim;
+    rect->rows = physical.shape[0];
+    rect->pitch_bytes = physical.strides[0];
+    return rect->pitch_bytes >= rect->row_bytes && rect->pitch_bytes <= INT32_MAX &&
+           (rect->row_bytes >= SHORTEST_ROW_BYTES || rect->rows <= FEW_ROWS);
+}
+
+static int64_t rect_bytes(const gm_rect *rect)
+{
+    return rect->rows * rect->row_bytes;
+}
+
+/* The chunk that starts `done` bytes into the transfer: whole rows, or part of a long one. */
+static gm_rect chunk_at(const gm_rect *all, int64_t done)
+{
+    int64_t most = gm_clamp(rect_bytes(all) / 4 & -GM_KIB, smallest_chunk_bytes, slot_bytes);
+    int64_t row = done / all->row_bytes, within = done % all->row_bytes;
+    gm_rect chunk = *all;
+    chunk.start.offset += row * all->pitch_bytes + within;
+    chunk.rows = gm_clamp(most / all->row_bytes, 1, all->rows - row);
+    chunk.row_bytes = gm_min(all->row_bytes - within, most);
+    return chunk;
+}
+
+static gm_status slot_at(char **out, gm_context *context, int slot)
+{
+    char **memory = &context->staging.slots[slot];
+    if (!*memory)
+        GM_TRY(context->device->ops->alloc_staging(context->device, (void **)memory, slot_bytes));
+    *out = *memory;
+    return GM_OK;
+}
+
+/* Small uploads share a slot, so that only one in many pays for a fence. */
+static gm_status reserve(char **out, gm_context *context, int64_t nbytes)
+{
+    gm_staging *ring = &context->staging;
+    gm_device *device = context->device;
+    if (ring->filled_bytes + nbytes > slot_bytes) {
+        int next = (ring->current + 1) % GM_FENCES;
+        GM_TRY(device->ops->set_fence(device, ring->current));
+        GM_TRY(device->ops->wait_fence(device, next));
+        ring->current = next;
+        ring->filled_bytes = 0;
+    }
+    GM_TRY(slot_at(out, context, ring->current));
+    *out += ring->filled_bytes;
+    ring->filled_bytes += gm_round_up(nbytes, GM_CACHE_LINE_BYTES);
+    return GM_OK;
+}
+
+static gm_status stream_up(gm_context *context, const gm_rect *to, const gm_host_array *from)
+{
+    for (int64_t done = 0; done < rect_bytes(to);) {
+        gm_rect chunk = chunk_at(to, done);
+        char *staged;
+        GM_TRY(reserve(&staged, context, rect_bytes(&chunk)));
+        gm_host_gather(staged, from, done / from->itemsize, rect_bytes(&chunk) / from->itemsize);
+        GM_TRY(context->device->ops->upload(context->device, &chunk, staged));
+        done += rect_bytes(&chunk);
+    }
+    return GM_OK;
+}
+
+/* The device works in order, so it has finished with a slot's uploads before it writes there. */
+static gm_status stream_down(gm_context *context, const gm_host_array *to, const gm_rect *from)
+{
+    gm_device *device = context->device;
+    int64_t total = rect_bytes(from), asked = 0, done = 0;
+    for (int started = 0, finished = 0; done < total; finished++) {
+        for (; asked < total && started < finished + GM_FENCES; started++) {
+            gm_rect chunk = chunk_at(from, asked);
+            char *slot;
+            GM_TRY(slot_at(&slot, context, started % GM_FENCES));
+            GM_TRY(device->ops->download(device, slot, &chunk));
+            if ((asked += rect_bytes(&chunk)) < total)
+                GM_TRY(device->ops->set_fence(device, started % GM_FENCES));
+        }
+        gm_rect chunk = chunk_at(from, done);
+        int64_t nbytes = rect_bytes(&chunk);
+        int slot = finished % GM_FENCES;
+        GM_TRY(done + nbytes < total ? device->ops->wait_fence(device, slot) : device->ops->wait(device));
+        gm_host_scatter(to, context->staging.slots[slot], done / to->itemsize, nbytes / to->itemsize);
+        done += nbytes;
+    }
+    return GM_OK;
+}
+
+static gm_status download_rect(gm_context *context, const gm_host_array *to, const gm_rect *from)
+{
+    gm_device *device = context->device;
+    bool is_direct = to->is_pinned && to->layout.ndim == 1 && to->layout.strides[0] == to->itemsize;
+    gm_status status = is_direct ? device->ops->download(device, to->data + to->layout.offset, from)
+                                 : stream_down(context, to, from);
+    if (is_direct || status) { /* after a failure too: no copy may still be writing to the ring */
+        gm_status waited = device->ops->wait(device);
+        status = status ? status : waited;
+    }
+    context->staging.current = 0;
+    context->staging.filled_bytes = 0;
+    return status;
+}
+
+static gm_status transfer_rect(gm_context *context, const gm_rect *rect, gm_host_array *host, bool uploads)
+{
+    gm_layout_collapse(&host->layout);
+    if (!host->layout.ndim)
+        gm_layout_insert(&host->layout, 0);
+    if (uploads && context->staging.filled_bytes + small_bytes <= slot_bytes && rect_bytes(rect) <= small_bytes)
+        return stream_up(context, rect, host);
+    gm_status status;
+    GM_UNLOCKED(status = uploads ? stream_up(context, rect, host) : download_rect(context, host, rect));
+    return status;
+}
+
+/* Both layouts are in the order of the walk. */
+static gm_status transfer(const gm_array *array, gm_host_array host, bool uploads)
+{
+    gm_context *context = gm_array_context(array);
+    gm_rect rect;
+    if (as_rect(&rect, array))
+        return transfer_rect(context, &rect, &host, uploads);
+
+    /* Any other view is repacked on the device, through a temporary that never grows large. */
+    int64_t nbytes = gm_array_bytes(array);
+    if (nbytes > gm_clamp((gm_pool_capacity(&context->memory) - context->memory.used) / 2, GM_MIB, largest_temporary_bytes)) {
+        int axis = 0;
+        while (array->layout.shape[axis] == 1)
+            axis++;
+        int64_t length = array->layout.shape[axis], cuts[] = {0, length / 2, length};
+        for (int i = 0; i < 2; i++) {
+            gm_array half = *array;
+            gm_host_array host_half = host;
+            gm_layout_narrow(&half.layout, axis, cuts[i], cuts[i + 1] - cuts[i]);
+            gm_layout_narrow(&host_half.layout, axis, cuts[i], cuts[i + 1] - cuts[i]);
+            GM_TRY(transfer(&half, host_half, uploads));
+        }
+        return GM_OK;
+    }
+
+    gm_array flat, dense;
+    GM_TRY(gm_array_temporary(&flat, context, array->dtype, &(gm_layout){.ndim = 1, .shape = {gm_array_size(array)}}));
+    dense = (gm_array){flat.buffer, flat.dtype, array->layout};
+    gm_layout_reshape(&dense.layout, &flat.layout, host.itemsize);
+    gm_status status = uploads ? GM_OK : gm_copy(&dense, array);
+    if (!status)
+        status = transfer(&dense, host, uploads);
+    if (!status && uploads)
+        status = gm_copy(array, &dense);
+    gm_array_release(&flat);
+    return status;
+}
+
+static gm_status order_and_transfer(gm_array array, gm_host_array host, bool uploads)
+{
+    if (!gm_array_size(&array))
+        return GM_OK;
+    if (array.layout.ndim > 1) {
+        const gm_layout *leader = gm_array_bytes(&array) <= small_bytes ? &array.layout : &host.layout;
+        gm_order order = gm_order_of_copy(leader, host.itemsize);
+        gm_layout_permute(&array.layout, &order);
+        gm_layout_permute(&host.layout, &order);
+    }
+    return transfer(&array, host, uploads);
+}
+
+gm_status gm_upload(const gm_array *to, const gm_host_array *from)
+{
+    GM_TRY(gm_begin_write(to));
+    gm_stats.uploads++;
+    return order_and_transfer(*to, *from, true);
+}
+
+gm_status gm_download(const gm_host_array *to, const gm_array *from)
+{
+    /* `float(a[i, j])` needs no kernel: the pending copy's source still holds the value. */
+    const gm_expression *copy = from->buffer->pending;
+    if (copy && !copy->layout.ndim && !from->layout.ndim && copy->root.kind == GM_TERM_ARRAY &&
+        copy->root.array->dtype == from->dtype && copy->root.dtype == from->dtype)
+        from = copy->root.array;
+    GM_TRY(gm_begin_read(from));
+    gm_stats.downloads++;
+    gm_stats.syncs++;
+    return order_and_transfer(*from, *to, false);
+}

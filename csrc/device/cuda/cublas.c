@@ -1,0 +1,104 @@
+/* Matrix products on cuBLAS. It is column-major, so it computes c^T = b^T a^T. */
+#include <limits.h>
+
+#include "base/host.h"
+#include "device/cuda/cuda.h"
+
+GM_CUBLAS_TYPES(GM_DECLARE_TYPE)
+GM_CUBLAS_CONSTANTS(GM_DECLARE_CONSTANT)
+
+static struct {
+    GM_CUBLAS_FUNCTIONS(GM_SYMBOL_FIELD)
+} cublas;
+
+static gm_status check(cublasStatus_t result)
+{
+    if (!result)
+        return GM_OK;
+    return gm_fail(result == CUBLAS_STATUS_ALLOC_FAILED ? GM_ERR_MEMORY : GM_ERR_RUNTIME,
+                   "cuBLAS: %s", cublas.cublasGetStatusString(result));
+}
+
+static gm_status start(gm_cuda *cuda)
+{
+    if (!cublas.cublasCreate_v2) {
+        char path[PATH_MAX];
+        GM_TRY(gm_host.find_library(path, sizeof path, "cublas", cuda->driver_major));
+        GM_TRY(GM_LIBRARY_LOAD(&cublas, path, GM_CUBLAS_FUNCTIONS));
+    }
+    cublasHandle_t handle;
+    GM_TRY(check(cublas.cublasCreate_v2(&handle)));
+    cuda->blas = handle;
+    /* Without this, the partial sums of a float16 product may be added in float16. */
+    return check(
+        cublas.cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
+}
+
+typedef struct {
+    void *data;
+    cublasOperation_t operation;
+    int64_t leading, batch_stride; /* in items */
+} operand;
+
+static operand operand_of(const gm_stack *stack, int64_t rows, int64_t columns, int itemsize)
+{
+    /* The stride of an axis of length one means nothing, yet cuBLAS checks it. */
+    bool by_rows = columns == 1 || stack->column_stride == itemsize;
+    int64_t lines = by_rows ? rows : columns, length = by_rows ? columns : rows;
+    int64_t stride = by_rows ? stack->row_stride : stack->column_stride;
+    return (operand){(char *)stack->start.handle + stack->start.offset,
+                     by_rows ? CUBLAS_OP_N : CUBLAS_OP_T, lines == 1 ? length : stride / itemsize,
+                     stack->batch_stride / itemsize};
+}
+
+static cublasStatus_t syrk(cublasHandle_t handle, const gm_gemm *gemm, operand b, operand c)
+{
+    const void *alpha = &gemm->alpha, *beta = &gemm->beta;
+#define SYRK(function)                                                                             \
+    cublas.function(handle, CUBLAS_FILL_MODE_UPPER, b.operation, gemm->n, gemm->k, alpha, b.data,  \
+                    b.leading, beta, c.data, c.leading)
+    switch (gemm->dtype) {
+    case GM_FLOAT32:
+        return SYRK(cublasSsyrk_v2_64);
+    case GM_FLOAT64:
+        return SYRK(cublasDsyrk_v2_64);
+    case GM_COMPLEX64:
+        return SYRK(cublasCsyrk_v2_64);
+    default:
+        return SYRK(cublasZsyrk_v2_64);
+    }
+}
+
+gm_status gm_cuda_gemm(gm_device *device, const gm_gemm *gemm)
+{
+    gm_cuda *cuda = (gm_cuda *)device;
+    if (!cuda->blas)
+        GM_TRY(start(cuda));
+
+    int itemsize = gm_itemsize(gemm->dtype);
+    operand a = operand_of(&gemm->a, gemm->m, gemm->k, itemsize);
+    operand b = operand_of(&gemm->b, gemm->k, gemm->n, itemsize);
+    operand c = operand_of(&gemm->c, gemm->m, gemm->n, itemsize);
+    if (gemm->lower_only && gemm->batch == 1 && gemm->dtype != GM_FLOAT16)
+        return check(syrk(cuda->blas, gemm, b, c));
+
+    static const cudaDataType types[GM_DTYPE_COUNT] = {[GM_FLOAT16] = CUDA_R_16F,
+                                                       [GM_FLOAT32] = CUDA_R_32F,
+                                                       [GM_FLOAT64] = CUDA_R_64F,
+                                                       [GM_COMPLEX64] = CUDA_C_32F,
+                                                       [GM_COMPLEX128] = CUDA_C_64F};
+    cudaDataType type = types[gemm->dtype];
+    cublasComputeType_t compute = gm_needs_float64(gemm->dtype) ? CUBLAS_COMPUTE_64F
+                                  : gemm->dtype == GM_FLOAT16   ? CUBLAS_COMPUTE_32F
+                                  : gemm->allow_tf32            ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                                                : CUBLAS_COMPUTE_32F;
+    if (gemm->batch == 1)
+        return check(cublas.cublasGemmEx_64(cuda->blas, b.operation, a.operation, gemm->n, gemm->m,
+                                            gemm->k, &gemm->alpha, b.data, type, b.leading, a.data,
+                                            type, a.leading, &gemm->beta, c.data, type, c.leading,
+                                            compute, CUBLAS_GEMM_DEFAULT));
+    return check(cublas.cublasGemmStridedBatchedEx_64(
+        cuda->blas, b.operation, a.operation, gemm->n, gemm->m, gemm->k, &gemm->alpha, b.data, type,
+        b.leading, b.batch_stride, a.data, type, a.leading, a.batch_stride, &gemm->beta, c.data,
+        type, c.leading, c.batch_stride, gemm->batch, compute, CUBLAS_GEMM_DEFAULT));
+}

@@ -1,0 +1,250 @@
+/* The cuda device, on the driver API. It uses the primary context and the legacy default stream,
+ * so that its work is ordered with CuPy's and PyTorch's. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/host.h"
+#include "base/pages.h"
+#include "device/cuda/cuda.h"
+#include "kernels/sources.h"
+
+GM_CUDA_CONSTANTS(GM_DECLARE_CONSTANT)
+
+#define DECLARE_FIELD(type, name) type name;
+typedef struct {
+    GM_CUDA_MEMCPY2D_FIELDS(DECLARE_FIELD)
+} CUDA_MEMCPY2D;
+
+static struct {
+    GM_CUDA_FUNCTIONS(GM_SYMBOL_FIELD)
+} driver;
+
+static gm_status report(CUresult result, const char *function)
+{
+    const char *name = "an unknown error", *meaning = "";
+    driver.cuGetErrorName(result, &name);
+    driver.cuGetErrorString(result, &meaning);
+    return gm_fail(result == CUDA_ERROR_OUT_OF_MEMORY ? GM_ERR_MEMORY : GM_ERR_RUNTIME,
+                   "%s failed with %s: %s", function, name, meaning);
+}
+
+static gm_status check(CUresult result, const char *function)
+{
+    return result ? report(result, function) : GM_OK;
+}
+
+#define CALL(function, ...) check(driver.function(__VA_ARGS__), #function)
+
+static CUdeviceptr pointer_to(gm_address address)
+{
+    return (uintptr_t)address.handle + (CUdeviceptr)address.offset;
+}
+
+static gm_status cuda_enter(gm_device *device)
+{
+    gm_cuda *cuda = (gm_cuda *)device;
+    GM_TRY(CALL(cuCtxGetCurrent, &cuda->displaced));
+    return cuda->displaced == cuda->context ? GM_OK : CALL(cuCtxSetCurrent, cuda->context);
+}
+
+static void cuda_leave(gm_device *device)
+{
+    gm_cuda *cuda = (gm_cuda *)device;
+    if (cuda->displaced && cuda->displaced != cuda->context)
+        driver.cuCtxSetCurrent(cuda->displaced);
+}
+
+static gm_status cuda_alloc(gm_device *device, void **handle, int64_t nbytes)
+{
+    CUdeviceptr pointer;
+    GM_TRY(CALL(cuMemAlloc_v2, &pointer, (size_t)nbytes));
+    *handle = (void *)(uintptr_t)pointer;
+    return GM_OK;
+}
+
+static void cuda_release(gm_device *device, void *handle, int64_t nbytes)
+{
+    driver.cuStreamSynchronize(NULL); /* queued work may still use the block */
+    driver.cuMemFree_v2((uintptr_t)handle);
+}
+
+static gm_status cuda_memory(gm_device *device, int64_t *free_bytes, int64_t *total_bytes)
+{
+    return CALL(cuMemGetInfo_v2, (size_t *)free_bytes, (size_t *)total_bytes);
+}
+
+static gm_status cuda_pin(gm_device *device, void *host, int64_t nbytes)
+{
+    return CALL(cuMemHostRegister_v2, host, (size_t)nbytes, CU_MEMHOSTREGISTER_PORTABLE);
+}
+
+static void cuda_unpin(gm_device *device, void *host)
+{
+    driver.cuMemHostUnregister(host);
+}
+
+/* Registering huge pages is over ten times as quick as cuMemHostAlloc. */
+static gm_status cuda_alloc_staging(gm_device *device, void **host, int64_t nbytes)
+{
+    void *pages = gm_pages_alloc(nbytes);
+    if (!pages)
+        return gm_fail(GM_ERR_MEMORY, "out of host memory for staging a transfer");
+    gm_status status = cuda_pin(device, pages, nbytes);
+    if (status)
+        gm_pages_release(pages, nbytes);
+    else
+        *host = pages;
+    return status;
+}
+
+static gm_status cuda_upload(gm_device *device, const gm_rect *to, const void *from)
+{
+    if (to->rows == 1)
+        return CALL(cuMemcpyHtoDAsync_v2, pointer_to(to->start), from, (size_t)to->row_bytes, NULL);
+    CUDA_MEMCPY2D copy = {.srcMemoryType = CU_MEMORYTYPE_HOST,
+                          .srcHost = from,
+                          .srcPitch = (size_t)to->row_bytes,
+                          .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                          .dstDevice = pointer_to(to->start),
+                          .dstPitch = (size_t)to->pitch_bytes,
+                          .WidthInBytes = (size_t)to->row_bytes,
+                          .Height = (size_t)to->rows};
+    return CALL(cuMemcpy2DAsync_v2, &copy, NULL);
+}
+
+static gm_status cuda_download(gm_device *device, void *to, const gm_rect *from)
+{
+    if (from->rows == 1)
+        return CALL(cuMemcpyDtoHAsync_v2, to, pointer_to(from->start), (size_t)from->row_bytes,
+                    NULL);
+    CUDA_MEMCPY2D copy = {.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                          .srcDevice = pointer_to(from->start),
+                          .srcPitch = (size_t)from->pitch_bytes,
+                          .dstMemoryType = CU_MEMORYTYPE_HOST,
+                          .dstHost = to,
+                          .dstPitch = (size_t)from->row_bytes,
+                          .WidthInBytes = (size_t)from->row_bytes,
+                          .Height = (size_t)from->rows};
+    return CALL(cuMemcpy2DAsync_v2, &copy, NULL);
+}
+
+static gm_status cuda_set_fence(gm_device *device, int fence)
+{
+    CUevent *event = &((gm_cuda *)device)->fences[fence];
+    if (!*event)
+        GM_TRY(CALL(cuEventCreate, event, CU_EVENT_DISABLE_TIMING));
+    return CALL(cuEventRecord, *event, NULL);
+}
+
+static gm_status cuda_wait_fence(gm_device *device, int fence)
+{
+    CUevent event = ((gm_cuda *)device)->fences[fence];
+    return event ? CALL(cuEventSynchronize, event) : GM_OK;
+}
+
+static gm_status cuda_wait(gm_device *device)
+{
+    return CALL(cuStreamSynchronize, NULL);
+}
+
+static gm_status cuda_load(gm_device *device, gm_kernel *kernel, const gm_text *binary,
+                           const char *name)
+{
+    CUmodule module;
+    GM_TRY(CALL(cuModuleLoadData, &module, binary->data));
+    GM_TRY(CALL(cuModuleGetFunction, &kernel->function, module, name));
+    if (!kernel->shared_bytes)
+        return GM_OK;
+    return CALL(cuFuncSetAttribute, kernel->function,
+                CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, kernel->shared_bytes);
+}
+
+static gm_status cuda_launch(gm_device *device, const gm_kernel *kernel, const gm_launch *launch)
+{
+    void *arguments[GM_MAX_HANDLES + 1];
+    for (int i = 0; i < launch->handle_count; i++)
+        arguments[i] = (void *)&launch->handles[i];
+    arguments[launch->handle_count] = (void *)launch->params;
+    return CALL(cuLaunchKernel, kernel->function, (unsigned)launch->groups, 1, 1,
+                (unsigned)launch->threads, 1, 1, (unsigned)kernel->shared_bytes, NULL, arguments,
+                NULL);
+}
+
+static const gm_device_ops cuda_ops = {
+    .alloc = cuda_alloc,
+    .release = cuda_release,
+    .memory = cuda_memory,
+    .enter = cuda_enter,
+    .leave = cuda_leave,
+    .alloc_staging = cuda_alloc_staging,
+    .pin = cuda_pin,
+    .unpin = cuda_unpin,
+    .upload = cuda_upload,
+    .download = cuda_download,
+    .set_fence = cuda_set_fence,
+    .wait_fence = cuda_wait_fence,
+    .wait = cuda_wait,
+    .prelude = gm_source_prelude_cuda,
+    .compile = gm_cuda_compile,
+    .load = cuda_load,
+    .launch = cuda_launch,
+    .gemm = gm_cuda_gemm,
+};
+
+static gm_status cuda_count(int *devices)
+{
+    if (!driver.cuInit)
+        GM_TRY(GM_LIBRARY_LOAD(&driver, "libcuda.so.1", GM_CUDA_FUNCTIONS));
+    int version;
+    GM_TRY(CALL(cuDriverGetVersion, &version));
+    if (version < 12000)
+        return gm_fail(GM_ERR_RUNTIME,
+                       "the NVIDIA driver supports only CUDA %d; install version 525 or later",
+                       version / 1000);
+
+    CUresult result;
+    GM_UNLOCKED(result = driver.cuInit(0));
+    *devices = 0;
+    if (result == CUDA_ERROR_NO_DEVICE)
+        return GM_OK;
+    GM_TRY(check(result, "cuInit"));
+    return CALL(cuDeviceGetCount, devices);
+}
+
+static gm_status describe(gm_cuda *cuda, int index)
+{
+    gm_device *device = &cuda->base;
+    CUdevice gpu;
+    int major, minor, version;
+    GM_TRY(CALL(cuDeviceGet, &gpu, index));
+    GM_TRY(CALL(cuDeviceGetName, device->model, sizeof device->model, gpu));
+    GM_TRY(CALL(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, gpu));
+    GM_TRY(CALL(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, gpu));
+    GM_TRY(CALL(cuDeviceGetAttribute, &device->processors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+                gpu));
+    GM_TRY(CALL(cuDriverGetVersion, &version));
+
+    cuda->architecture = 10 * major + minor;
+    cuda->driver_major = version / 1000;
+    snprintf(device->driver, sizeof device->driver, "CUDA %d.%d, sm_%d", cuda->driver_major,
+             version % 1000 / 10, cuda->architecture);
+    device->has_wgmma = cuda->architecture == 90;
+    return CALL(cuDevicePrimaryCtxRetain, &cuda->context, gpu);
+}
+
+static gm_status cuda_open(gm_device **out, int index)
+{
+    gm_cuda *cuda = calloc(1, sizeof *cuda);
+    if (!cuda)
+        return gm_fail_host_memory();
+    cuda->base = (gm_device){
+        .ops = &cuda_ops, .pitch_alignment = GM_CACHE_LINE_BYTES, .max_alloc_bytes = INT64_MAX, .is_gpu = true, .has_float64 = true};
+    gm_status status = describe(cuda, index);
+    if (status)
+        free(cuda);
+    else
+        *out = &cuda->base;
+    return status;
+}
+
+gm_backend gm_cuda_backend = {.name = "cuda", .count = cuda_count, .open = cuda_open};

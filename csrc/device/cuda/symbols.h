@@ -1,0 +1,135 @@
+/* What we use of the CUDA driver, NVRTC and cuBLAS. See base/library.h for the format. */
+#pragma once
+
+/* clang-format off */
+#define GM_CUDA_TYPES(X) \
+    X(CUresult, int) \
+    X(CUdevice, int) \
+    X(CUdevice_attribute, int) \
+    X(CUfunction_attribute, int) \
+    X(CUdeviceptr, unsigned long long) \
+    X(CUcontext, void *) \
+    X(CUstream, void *) \
+    X(CUevent, void *) \
+    X(CUmodule, void *) \
+    X(CUfunction, void *)
+
+#define GM_CUDA_MEMCPY2D_FIELDS(X) \
+    X(size_t, srcXInBytes) X(size_t, srcY) X(int, srcMemoryType) X(const void *, srcHost) \
+    X(CUdeviceptr, srcDevice) X(void *, srcArray) X(size_t, srcPitch) \
+    X(size_t, dstXInBytes) X(size_t, dstY) X(int, dstMemoryType) X(void *, dstHost) \
+    X(CUdeviceptr, dstDevice) X(void *, dstArray) X(size_t, dstPitch) \
+    X(size_t, WidthInBytes) X(size_t, Height)
+
+#define GM_CUDA_CONSTANTS(X) \
+    X(CUDA_ERROR_OUT_OF_MEMORY, 2) \
+    X(CUDA_ERROR_NO_DEVICE, 100) \
+    X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16) \
+    X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75) \
+    X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
+    X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8) \
+    X(CU_EVENT_DISABLE_TIMING, 2) \
+    X(CU_MEMHOSTREGISTER_PORTABLE, 1) \
+    X(CU_MEMORYTYPE_HOST, 1) \
+    X(CU_MEMORYTYPE_DEVICE, 2)
+
+#define GM_CUDA_FUNCTIONS(X) \
+    X(CUresult, cuInit, (unsigned)) \
+    X(CUresult, cuDriverGetVersion, (int *)) \
+    X(CUresult, cuGetErrorName, (CUresult, const char **)) \
+    X(CUresult, cuGetErrorString, (CUresult, const char **)) \
+    X(CUresult, cuDeviceGetCount, (int *)) \
+    X(CUresult, cuDeviceGet, (CUdevice *, int)) \
+    X(CUresult, cuDeviceGetName, (char *, int, CUdevice)) \
+    X(CUresult, cuDeviceGetAttribute, (int *, CUdevice_attribute, CUdevice)) \
+    X(CUresult, cuDevicePrimaryCtxRetain, (CUcontext *, CUdevice)) \
+    X(CUresult, cuCtxGetCurrent, (CUcontext *)) \
+    X(CUresult, cuCtxSetCurrent, (CUcontext)) \
+    X(CUresult, cuMemGetInfo_v2, (size_t *, size_t *)) \
+    X(CUresult, cuMemAlloc_v2, (CUdeviceptr *, size_t)) \
+    X(CUresult, cuMemFree_v2, (CUdeviceptr)) \
+    X(CUresult, cuMemHostRegister_v2, (void *, size_t, unsigned)) \
+    X(CUresult, cuMemHostUnregister, (void *)) \
+    X(CUresult, cuMemcpyHtoDAsync_v2, (CUdeviceptr, const void *, size_t, CUstream)) \
+    X(CUresult, cuMemcpyDtoHAsync_v2, (void *, CUdeviceptr, size_t, CUstream)) \
+    X(CUresult, cuMemcpy2DAsync_v2, (const CUDA_MEMCPY2D *, CUstream)) \
+    X(CUresult, cuEventCreate, (CUevent *, unsigned)) \
+    X(CUresult, cuEventRecord, (CUevent, CUstream)) \
+    X(CUresult, cuEventSynchronize, (CUevent)) \
+    X(CUresult, cuStreamSynchronize, (CUstream)) \
+    X(CUresult, cuModuleLoadData, (CUmodule *, const void *)) \
+    X(CUresult, cuModuleGetFunction, (CUfunction *, CUmodule, const char *)) \
+    X(CUresult, cuFuncSetAttribute, (CUfunction, CUfunction_attribute, int)) \
+    X(CUresult, cuLaunchKernel, (CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, \
+                                 unsigned, unsigned, CUstream, void **, void **))
+
+#define GM_NVRTC_TYPES(X) \
+    X(nvrtcResult, int) \
+    X(nvrtcProgram, void *)
+
+#define GM_NVRTC_FUNCTIONS(X) \
+    X(nvrtcResult, nvrtcVersion, (int *, int *)) \
+    X(const char *, nvrtcGetErrorString, (nvrtcResult)) \
+    X(nvrtcResult, nvrtcGetNumSupportedArchs, (int *)) \
+    X(nvrtcResult, nvrtcGetSupportedArchs, (int *)) \
+    X(nvrtcResult, nvrtcCreateProgram, (nvrtcProgram *, const char *, const char *, int, \
+                                        const char *const *, const char *const *)) \
+    X(nvrtcResult, nvrtcDestroyProgram, (nvrtcProgram *)) \
+    X(nvrtcResult, nvrtcCompileProgram, (nvrtcProgram, int, const char *const *)) \
+    X(nvrtcResult, nvrtcGetProgramLogSize, (nvrtcProgram, size_t *)) \
+    X(nvrtcResult, nvrtcGetProgramLog, (nvrtcProgram, char *)) \
+    X(nvrtcResult, nvrtcGetCUBINSize, (nvrtcProgram, size_t *)) \
+    X(nvrtcResult, nvrtcGetCUBIN, (nvrtcProgram, char *)) \
+    X(nvrtcResult, nvrtcGetPTXSize, (nvrtcProgram, size_t *)) \
+    X(nvrtcResult, nvrtcGetPTX, (nvrtcProgram, char *))
+
+#define GM_CUBLAS_TYPES(X) \
+    X(cublasStatus_t, int) \
+    X(cublasHandle_t, void *) \
+    X(cublasOperation_t, int) \
+    X(cublasFillMode_t, int) \
+    X(cublasMath_t, int) \
+    X(cublasComputeType_t, int) \
+    X(cublasGemmAlgo_t, int) \
+    X(cudaDataType, int) \
+    X(cuComplex, struct { float parts[2]; }) \
+    X(cuDoubleComplex, struct { double parts[2]; })
+
+#define GM_CUBLAS_CONSTANTS(X) \
+    X(CUBLAS_STATUS_ALLOC_FAILED, 3) \
+    X(CUBLAS_OP_N, 0) \
+    X(CUBLAS_OP_T, 1) \
+    X(CUBLAS_FILL_MODE_UPPER, 1) \
+    X(CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION, 16) \
+    X(CUBLAS_COMPUTE_32F, 68) \
+    X(CUBLAS_COMPUTE_32F_PEDANTIC, 69) \
+    X(CUBLAS_COMPUTE_64F, 70) \
+    X(CUBLAS_COMPUTE_32F_FAST_TF32, 77) \
+    X(CUBLAS_GEMM_DEFAULT, -1) \
+    X(CUDA_R_32F, 0) \
+    X(CUDA_R_64F, 1) \
+    X(CUDA_R_16F, 2) \
+    X(CUDA_C_32F, 4) \
+    X(CUDA_C_64F, 5)
+
+#define GM_CUBLAS_SYRK(T) (cublasHandle_t, cublasFillMode_t, cublasOperation_t, int64_t, int64_t, \
+                           const T *, const T *, int64_t, const T *, T *, int64_t)
+
+#define GM_CUBLAS_FUNCTIONS(X) \
+    X(cublasStatus_t, cublasCreate_v2, (cublasHandle_t *)) \
+    X(const char *, cublasGetStatusString, (cublasStatus_t)) \
+    X(cublasStatus_t, cublasSetMathMode, (cublasHandle_t, cublasMath_t)) \
+    X(cublasStatus_t, cublasGemmEx_64, \
+      (cublasHandle_t, cublasOperation_t, cublasOperation_t, int64_t, int64_t, int64_t, \
+       const void *, const void *, cudaDataType, int64_t, const void *, cudaDataType, int64_t, \
+       const void *, void *, cudaDataType, int64_t, cublasComputeType_t, cublasGemmAlgo_t)) \
+    X(cublasStatus_t, cublasGemmStridedBatchedEx_64, \
+      (cublasHandle_t, cublasOperation_t, cublasOperation_t, int64_t, int64_t, int64_t, \
+       const void *, const void *, cudaDataType, int64_t, long long, const void *, cudaDataType, \
+       int64_t, long long, const void *, void *, cudaDataType, int64_t, long long, int64_t, \
+       cublasComputeType_t, cublasGemmAlgo_t)) \
+    X(cublasStatus_t, cublasSsyrk_v2_64, GM_CUBLAS_SYRK(float)) \
+    X(cublasStatus_t, cublasDsyrk_v2_64, GM_CUBLAS_SYRK(double)) \
+    X(cublasStatus_t, cublasCsyrk_v2_64, GM_CUBLAS_SYRK(cuComplex)) \
+    X(cublasStatus_t, cublasZsyrk_v2_64, GM_CUBLAS_SYRK(cuDoubleComplex))
+/* clang-format on */

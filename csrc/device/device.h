@@ -1,0 +1,132 @@
+/* The contract between gpumat and a device. */
+#pragma once
+
+#include "base/dtype.h"
+#include "base/integers.h"
+#include "base/status.h"
+#include "base/text.h"
+
+typedef struct gm_device gm_device;
+
+/* Memory is a handle plus an offset in bytes, because an OpenCL buffer has no address to add to. */
+typedef struct {
+    void *handle;
+    int64_t offset;
+} gm_address;
+
+/* Rows that lie `pitch_bytes` apart on the device, and one after the other on the host. */
+typedef struct {
+    gm_address start;
+    int64_t rows, row_bytes, pitch_bytes;
+} gm_rect;
+
+/* A kernel's arguments are memory handles and then one struct. The grid has one dimension. */
+typedef struct {
+    int64_t groups;
+    int threads;
+    int handle_count;
+    void *const *handles;
+    const void *params;
+    size_t params_bytes;
+} gm_launch;
+
+enum {
+    GM_MAX_HANDLES = 24,
+    GM_MAX_ARGUMENT_BYTES = 1024, /* all that OpenCL guarantees */
+    GM_FENCES = 4,
+    GM_CACHE_LINE_BYTES = 128, /* rows aligned beyond this are no faster */
+};
+
+typedef struct {
+    void *function;
+    int shared_bytes; /* shared memory beyond what the source declares */
+} gm_kernel;
+
+/* A stack of matrices. Strides are in bytes. */
+typedef struct {
+    gm_address start;
+    int64_t batch_stride, row_stride, column_stride;
+} gm_stack;
+
+/* c <- alpha * a @ b + beta * c, with a of m by k and b of k by n. No extent is zero, and c
+ * overlaps neither input. If beta is zero, c is not read. */
+typedef struct {
+    gm_dtype dtype;
+    int64_t batch, m, n, k;
+    gm_stack a, b, c;
+    gm_scalar alpha, beta; /* of gm_compute_dtype(dtype) */
+    bool lower_only;       /* b is a's transpose, and what lands above the diagonal is ignored */
+    bool allow_tf32;
+} gm_gemm;
+
+/* Work runs in the order submitted. Every entry but `enter` and `leave` is called between those
+ * two, by one thread at a time. A device that runs no kernels has only the first group. */
+typedef struct {
+    gm_status (*alloc)(gm_device *, void **handle, int64_t nbytes);
+    void (*release)(gm_device *, void *handle, int64_t nbytes);
+    gm_status (*memory)(gm_device *, int64_t *free_bytes, int64_t *total_bytes);
+
+    /* Both may be NULL. They bind the device to the calling thread, and undo that. */
+    gm_status (*enter)(gm_device *);
+    void (*leave)(gm_device *);
+
+    /* Host memory that the device copies at full speed. It is never given back. */
+    gm_status (*alloc_staging)(gm_device *, void **host, int64_t nbytes);
+    /* Both may be NULL. They make our own pages as fast as staging memory, and undo that. */
+    gm_status (*pin)(gm_device *, void *host, int64_t nbytes);
+    void (*unpin)(gm_device *, void *host);
+
+    /* Both return at once; the host memory is the device's until a later wait or fence. */
+    gm_status (*upload)(gm_device *, const gm_rect *to, const void *from);
+    gm_status (*download)(gm_device *, void *to, const gm_rect *from);
+    gm_status (*set_fence)(gm_device *, int fence);
+    gm_status (*wait_fence)(gm_device *, int fence);
+    gm_status (*wait)(gm_device *);
+
+    /* Definitions that fit the kernel dialect to this device. */
+    const char *prelude;
+    /* `load` is called with the host's lock released; `compile` releases it by itself. */
+    gm_status (*compile)(gm_device *, gm_text *binary, const char *source);
+    gm_status (*load)(gm_device *, gm_kernel *, const gm_text *binary, const char *name);
+    gm_status (*launch)(gm_device *, const gm_kernel *, const gm_launch *);
+
+    /* May be NULL. Takes inexact types. The rows of c are contiguous, and each input has one unit
+     * stride and another that keeps its rows or columns apart. */
+    gm_status (*gemm)(gm_device *, const gm_gemm *);
+} gm_device_ops;
+
+typedef struct {
+    const char *name;
+    /* Loads the driver. Fails, with the cause, if there is none or it cannot start. */
+    gm_status (*count)(int *devices);
+    gm_status (*open)(gm_device **out, int index);
+    bool survives_fork;
+    bool started, forked; /* kept by the registry */
+} gm_backend;
+
+/* The first member of each backend's own struct. Devices stay open until the process ends. */
+struct gm_device {
+    const gm_device_ops *ops;
+    const gm_backend *backend;
+    char label[24];   /* "cuda:0" */
+    char model[128];  /* the maker's name for it */
+    char driver[128]; /* with `model`, decides whether a compiled kernel can be used again */
+    int processors;
+    int pitch_alignment; /* in bytes; 0 if rows are never padded */
+    int64_t max_alloc_bytes;
+    bool is_gpu, has_float64;
+    bool has_wgmma; /* Hopper's tensor core instructions */
+};
+
+static inline bool gm_device_runs_kernels(const gm_device *device)
+{
+    return device->ops->launch != NULL;
+}
+
+extern gm_backend gm_cpu_backend, gm_cuda_backend, gm_opencl_backend;
+
+gm_status gm_device_count(int *out, const char *backend);
+/* Each call makes a new device. */
+gm_status gm_device_open(gm_device **out, const char *backend, int index);
+/* Fails in a child that was forked after the backend's driver had started. */
+gm_status gm_backend_check(const gm_backend *);

@@ -1,0 +1,312 @@
+/* The opencl device: one context and one in-order queue. */
+#include <stdlib.h>
+
+#include "base/host.h"
+#include "base/library.h"
+#include "device/device.h"
+#include "device/opencl/symbols.h"
+#include "kernels/sources.h"
+
+GM_OPENCL_TYPES(GM_DECLARE_TYPE)
+GM_OPENCL_CONSTANTS(GM_DECLARE_CONSTANT)
+
+static struct {
+    GM_OPENCL_FUNCTIONS(GM_SYMBOL_FIELD)
+} cl;
+
+enum { MAX_PLATFORMS = 16, MAX_DEVICES = 64 };
+
+/* A launch is a heap object in the driver until it has run, and the queue has no bound of its
+ * own. Waiting for an older launch now and then keeps a long loop's memory flat. */
+enum { LAUNCHES_PER_BATCH = 256, BATCH_FENCE = GM_FENCES };
+
+typedef struct {
+    gm_device base;
+    cl_device_id id;
+    cl_context context;
+    cl_command_queue queue;
+    cl_event fences[GM_FENCES + 1];
+    const char *options;
+    int64_t total_bytes, allocated_bytes, launches;
+} opencl;
+
+static gm_status check(cl_int result, const char *function)
+{
+    if (!result)
+        return GM_OK;
+    bool no_memory = result == CL_MEM_OBJECT_ALLOCATION_FAILURE || result == CL_OUT_OF_HOST_MEMORY;
+    return gm_fail(no_memory ? GM_ERR_MEMORY : GM_ERR_RUNTIME, "%s failed with OpenCL error %d",
+                   function, result);
+}
+
+#define CALL(function, ...) check(cl.function(__VA_ARGS__), #function)
+#define NO_EVENTS 0, NULL, NULL
+
+/* For the functions that return an object and report through their last argument. */
+#define CREATE(object, function, ...)                  \
+    do {                                               \
+        cl_int result;                                 \
+        (object) = cl.function(__VA_ARGS__, &result);  \
+        GM_TRY(check(result, #function));              \
+    } while (0)
+
+static gm_status opencl_alloc(gm_device *device, void **handle, int64_t nbytes)
+{
+    opencl *self = (opencl *)device;
+    if (nbytes > self->total_bytes - self->allocated_bytes)
+        return gm_fail(GM_ERR_MEMORY, "out of device memory");
+    cl_mem buffer;
+    CREATE(buffer, clCreateBuffer, self->context, CL_MEM_READ_WRITE, (size_t)nbytes, NULL);
+    /* Drivers allocate on first use; this makes a failure happen here, where it can be handled. */
+    gm_status status = CALL(clEnqueueMigrateMemObjects, self->queue, 1, &buffer,
+                            CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, NO_EVENTS);
+    if (status) {
+        cl.clReleaseMemObject(buffer);
+        return status;
+    }
+    self->allocated_bytes += nbytes;
+    *handle = buffer;
+    return GM_OK;
+}
+
+static void opencl_release(gm_device *device, void *handle, int64_t nbytes)
+{
+    opencl *self = (opencl *)device;
+    cl.clFinish(self->queue); /* or the memory would not be free until queued work has run */
+    cl.clReleaseMemObject(handle);
+    self->allocated_bytes -= nbytes;
+}
+
+static gm_status opencl_memory(gm_device *device, int64_t *free_bytes, int64_t *total_bytes)
+{
+    const opencl *self = (opencl *)device;
+    *total_bytes = self->total_bytes;
+    *free_bytes = self->total_bytes - self->allocated_bytes; /* OpenCL cannot see other programs */
+    return GM_OK;
+}
+
+static gm_status opencl_alloc_staging(gm_device *device, void **host, int64_t nbytes)
+{
+    const opencl *self = (opencl *)device;
+    cl_mem buffer;
+    CREATE(buffer, clCreateBuffer, self->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR,
+           (size_t)nbytes, NULL);
+    CREATE(*host, clEnqueueMapBuffer, self->queue, buffer, true, CL_MAP_READ | CL_MAP_WRITE, 0,
+           (size_t)nbytes, NO_EVENTS);
+    return GM_OK;
+}
+
+/* The arguments that both rectangular copies take between the blocking flag and the host memory. */
+#define RECT_ARGUMENTS(rect)                                                                      \
+    (size_t[]){(size_t)((rect)->start.offset % (rect)->pitch_bytes),                              \
+               (size_t)((rect)->start.offset / (rect)->pitch_bytes), 0},                          \
+        (size_t[]){0, 0, 0}, (size_t[]){(size_t)(rect)->row_bytes, (size_t)(rect)->rows, 1},      \
+        (size_t)(rect)->pitch_bytes, 0, (size_t)(rect)->row_bytes, 0
+
+static gm_status opencl_upload(gm_device *device, const gm_rect *to, const void *from)
+{
+    cl_command_queue queue = ((opencl *)device)->queue;
+    if (to->rows == 1)
+        return CALL(clEnqueueWriteBuffer, queue, to->start.handle, false, (size_t)to->start.offset,
+                    (size_t)to->row_bytes, from, NO_EVENTS);
+    return CALL(clEnqueueWriteBufferRect, queue, to->start.handle, false, RECT_ARGUMENTS(to), from,
+                NO_EVENTS);
+}
+
+static gm_status opencl_download(gm_device *device, void *to, const gm_rect *from)
+{
+    cl_command_queue queue = ((opencl *)device)->queue;
+    if (from->rows == 1)
+        return CALL(clEnqueueReadBuffer, queue, from->start.handle, false,
+                    (size_t)from->start.offset, (size_t)from->row_bytes, to, NO_EVENTS);
+    return CALL(clEnqueueReadBufferRect, queue, from->start.handle, false, RECT_ARGUMENTS(from), to,
+                NO_EVENTS);
+}
+
+static gm_status opencl_set_fence(gm_device *device, int fence)
+{
+    opencl *self = (opencl *)device;
+    if (self->fences[fence])
+        cl.clReleaseEvent(self->fences[fence]);
+    self->fences[fence] = NULL;
+    GM_TRY(CALL(clEnqueueMarkerWithWaitList, self->queue, 0, NULL, &self->fences[fence]));
+    return CALL(clFlush, self->queue);
+}
+
+static gm_status opencl_wait_fence(gm_device *device, int fence)
+{
+    cl_event *event = &((opencl *)device)->fences[fence];
+    return *event ? CALL(clWaitForEvents, 1, event) : GM_OK;
+}
+
+static gm_status opencl_wait(gm_device *device)
+{
+    return CALL(clFinish, ((opencl *)device)->queue);
+}
+
+static gm_status build(const opencl *self, cl_program program)
+{
+    cl_int result = cl.clBuildProgram(program, 1, &self->id, self->options, NULL, NULL);
+    if (!result)
+        return GM_OK;
+    size_t nbytes = 0;
+    gm_text log = {0};
+    cl.clGetProgramBuildInfo(program, self->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &nbytes);
+    if (gm_text_extend(&log, nbytes))
+        cl.clGetProgramBuildInfo(program, self->id, CL_PROGRAM_BUILD_LOG, nbytes, log.data, NULL);
+    gm_set_message("OpenCL could not compile a kernel (error %d):\n%s", result,
+                   log.data ? log.data : "");
+    gm_text_release(&log);
+    return GM_ERR_RUNTIME;
+}
+
+static gm_status build_binary(gm_text *binary, const opencl *self, cl_program program)
+{
+    GM_TRY(build(self, program));
+    size_t nbytes;
+    GM_TRY(CALL(clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES, sizeof nbytes, &nbytes, NULL));
+    char *room = gm_text_extend(binary, nbytes);
+    if (!room)
+        return gm_fail_host_memory();
+    return CALL(clGetProgramInfo, program, CL_PROGRAM_BINARIES, sizeof room, (void *)&room, NULL);
+}
+
+static gm_status opencl_compile(gm_device *device, gm_text *binary, const char *source)
+{
+    const opencl *self = (opencl *)device;
+    cl_program program;
+    CREATE(program, clCreateProgramWithSource, self->context, 1, &source, NULL);
+    gm_status status;
+    GM_UNLOCKED(status = build_binary(binary, self, program));
+    cl.clReleaseProgram(program);
+    return status;
+}
+
+static gm_status opencl_load(gm_device *device, gm_kernel *kernel, const gm_text *binary,
+                             const char *name)
+{
+    const opencl *self = (opencl *)device;
+    const unsigned char *bytes = (const unsigned char *)binary->data;
+    cl_program program;
+    CREATE(program, clCreateProgramWithBinary, self->context, 1, &self->id, &binary->length, &bytes,
+           NULL);
+    gm_status status = build(self, program);
+    if (!status) {
+        cl_int result;
+        kernel->function = cl.clCreateKernel(program, name, &result);
+        status = check(result, "clCreateKernel");
+    }
+    cl.clReleaseProgram(program); /* the kernel keeps it alive */
+    return status;
+}
+
+static gm_status opencl_launch(gm_device *device, const gm_kernel *kernel, const gm_launch *launch)
+{
+    opencl *self = (opencl *)device;
+    if (++self->launches % LAUNCHES_PER_BATCH == 0) {
+        gm_status status;
+        GM_UNLOCKED(status = opencl_wait_fence(device, BATCH_FENCE));
+        GM_TRY(status);
+        GM_TRY(opencl_set_fence(device, BATCH_FENCE));
+    }
+    cl_uint count = (cl_uint)launch->handle_count;
+    for (cl_uint i = 0; i < count; i++)
+        GM_TRY(CALL(clSetKernelArg, kernel->function, i, sizeof(cl_mem),
+                    (const void *)&launch->handles[i]));
+    GM_TRY(CALL(clSetKernelArg, kernel->function, count, launch->params_bytes, launch->params));
+    size_t threads = (size_t)launch->threads, all = threads * (size_t)launch->groups;
+    GM_TRY(CALL(clEnqueueNDRangeKernel, self->queue, kernel->function, 1, NULL, &all, &threads,
+                NO_EVENTS));
+    return CALL(clFlush, self->queue);
+}
+
+static const gm_device_ops opencl_ops = {
+    .alloc = opencl_alloc,
+    .release = opencl_release,
+    .memory = opencl_memory,
+    .alloc_staging = opencl_alloc_staging,
+    .upload = opencl_upload,
+    .download = opencl_download,
+    .set_fence = opencl_set_fence,
+    .wait_fence = opencl_wait_fence,
+    .wait = opencl_wait,
+    .prelude = gm_source_prelude_opencl,
+    .compile = opencl_compile,
+    .load = opencl_load,
+    .launch = opencl_launch,
+};
+
+/* Every platform's devices, GPUs first. A platform with none of a type reports an error. */
+static int list_devices(cl_device_id ids[MAX_DEVICES])
+{
+    static const cl_ulong types[] = {CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_ACCELERATOR,
+                                     CL_DEVICE_TYPE_CPU};
+    cl_platform_id platforms[MAX_PLATFORMS];
+    cl_uint platform_count, found;
+    if (cl.clGetPlatformIDs(MAX_PLATFORMS, platforms, &platform_count))
+        return 0;
+    int count = 0;
+    for (int type = 0; type < GM_COUNT(types); type++)
+        for (int i = 0; i < gm_min(platform_count, MAX_PLATFORMS); i++)
+            if (!cl.clGetDeviceIDs(platforms[i], types[type], (cl_uint)(MAX_DEVICES - count),
+                                   ids + count, &found))
+                count = (int)gm_min(count + found, MAX_DEVICES);
+    return count;
+}
+
+static gm_status opencl_count(int *devices)
+{
+    if (!cl.clGetPlatformIDs) {
+        /* Otherwise PoCL installs signal handlers, and takes Ctrl-C away from Python. */
+        setenv("POCL_SIGFPE_HANDLER", "0", 0);
+        GM_TRY(GM_LIBRARY_LOAD(&cl, "libOpenCL.so.1", GM_OPENCL_FUNCTIONS));
+    }
+    cl_device_id ids[MAX_DEVICES];
+    *devices = list_devices(ids);
+    return GM_OK;
+}
+
+static gm_status describe(opencl *self)
+{
+    gm_device *device = &self->base;
+    cl_ulong type, single, twice = 0;
+    cl_uint alignment_bits;
+#define QUERY(name, variable) CALL(clGetDeviceInfo, self->id, name, sizeof(variable), &(variable), NULL)
+    GM_TRY(QUERY(CL_DEVICE_NAME, device->model));
+    GM_TRY(QUERY(CL_DRIVER_VERSION, device->driver));
+    GM_TRY(QUERY(CL_DEVICE_TYPE, type));
+    GM_TRY(QUERY(CL_DEVICE_MAX_COMPUTE_UNITS, device->processors));
+    GM_TRY(QUERY(CL_DEVICE_MAX_MEM_ALLOC_SIZE, device->max_alloc_bytes));
+    GM_TRY(QUERY(CL_DEVICE_GLOBAL_MEM_SIZE, self->total_bytes));
+    GM_TRY(QUERY(CL_DEVICE_MEM_BASE_ADDR_ALIGN, alignment_bits));
+    GM_TRY(QUERY(CL_DEVICE_SINGLE_FP_CONFIG, single));
+    device->has_float64 = !QUERY(CL_DEVICE_DOUBLE_FP_CONFIG, twice) && twice;
+    device->is_gpu = type & CL_DEVICE_TYPE_GPU;
+    device->pitch_alignment = (int)gm_clamp(alignment_bits / 8, 16, GM_CACHE_LINE_BYTES);
+    self->options = single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
+                        ? "-w -cl-fp32-correctly-rounded-divide-sqrt"
+                        : "-w";
+
+    CREATE(self->context, clCreateContext, NULL, 1, &self->id, NULL, NULL);
+    CREATE(self->queue, clCreateCommandQueue, self->context, self->id, 0);
+    return GM_OK;
+}
+
+static gm_status opencl_open(gm_device **out, int index)
+{
+    cl_device_id ids[MAX_DEVICES] = {0};
+    list_devices(ids);
+    opencl *self = calloc(1, sizeof *self);
+    if (!self)
+        return gm_fail_host_memory();
+    self->base.ops = &opencl_ops;
+    self->id = ids[index];
+    gm_status status = describe(self);
+    if (status)
+        free(self);
+    else
+        *out = &self->base;
+    return status;
+}
+
+gm_backend gm_opencl_backend = {.name = "opencl", .count = opencl_count, .open = opencl_open};

@@ -1,0 +1,139 @@
+/* Finding, compiling and launching kernels. */
+#include "jit/kernels.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/host.h"
+#include "jit/disk_cache.h"
+#include "kernels/sources.h"
+
+typedef struct gm_kernel_entry {
+    gm_kernel kernel;
+    struct gm_kernel_entry *next;
+    const gm_recipe *recipe;
+    size_t key_bytes;
+    char key[];
+} entry;
+
+/* A program starts with a budget of optional kernels, and earns one more every
+ * `seconds_per_compile`: with a typical compile, a twentieth of its time. */
+static const double default_budget = 32, typical_compile_seconds = 0.05, seconds_per_compile = 1;
+
+void gm_kernels_init(gm_kernels *kernels, gm_device *device)
+{
+    const char *budget = getenv("GPUMAT_COMPILE_BUDGET");
+    kernels->device = device;
+    kernels->free_compiles = budget && *budget ? strtod(budget, NULL) : default_budget;
+}
+
+void gm_define(gm_text *source, const char *name, int64_t value)
+{
+    gm_text_printf(source, "#define %s %lld\n", name, (long long)value);
+}
+
+static const gm_kernel *find(const gm_kernels *kernels, const gm_variant *variant, uint64_t hash)
+{
+    for (entry *found = kernels->buckets[hash % GM_KERNEL_BUCKETS]; found; found = found->next)
+        if (found->recipe == variant->recipe && found->key_bytes == variant->key_bytes &&
+            !memcmp(found->key, variant->key, variant->key_bytes))
+            return &found->kernel;
+    return NULL;
+}
+
+static gm_status load(gm_kernel *kernel, gm_device *device, const gm_text *source, const char *name)
+{
+    gm_text binary = {0};
+    gm_status status;
+    bool cached;
+    GM_UNLOCKED(cached = gm_disk_cache_read(&binary, source) &&
+                         !device->ops->load(device, kernel, &binary, name));
+    gm_text_release(&binary);
+    if (cached)
+        return GM_OK;
+
+    if (!(status = device->ops->compile(device, &binary, source->data))) {
+        gm_stats.compiles++;
+        GM_UNLOCKED(gm_disk_cache_write(source, &binary);
+                    status = device->ops->load(device, kernel, &binary, name));
+    }
+    gm_text_release(&binary);
+    return status;
+}
+
+static gm_status build(const gm_kernel **out, gm_kernels *kernels, const gm_variant *variant,
+                       uint64_t hash)
+{
+    gm_device *device = kernels->device;
+    gm_text source = {0};
+    /* The first line ties the cached binary to the device and driver that it was made for. */
+    gm_text_printf(&source, "// %s, %s\n", device->model, device->driver);
+    gm_text_append(&source, device->ops->prelude);
+    gm_text_append(&source, gm_source_types);
+    variant->recipe->write(&source, variant->key);
+
+    gm_kernel kernel = {.shared_bytes = variant->recipe->shared_bytes};
+    gm_status status = source.failed ? gm_fail_host_memory()
+                                     : load(&kernel, device, &source, variant->recipe->name);
+    gm_text_release(&source);
+    GM_TRY(status);
+
+    entry **bucket = &kernels->buckets[hash % GM_KERNEL_BUCKETS];
+    entry *made = malloc(sizeof *made + variant->key_bytes);
+    if (!made)
+        return gm_fail_host_memory();
+    *made = (entry){kernel, *bucket, variant->recipe, variant->key_bytes};
+    memcpy(made->key, variant->key, variant->key_bytes);
+    *bucket = made;
+    *out = &made->kernel;
+    return GM_OK;
+}
+
+static gm_status start(gm_kernels *kernels, const gm_kernel *kernel, const gm_launch *launch)
+{
+    if (launch->groups > INT32_MAX)
+        return gm_fail(GM_ERR_VALUE, "the operation is too large: it needs %lld groups of threads",
+                       (long long)launch->groups);
+    gm_stats.launches++;
+    return kernels->device->ops->launch(kernels->device, kernel, launch);
+}
+
+gm_status gm_kernels_run(gm_kernels *kernels, const gm_variant *variant, const gm_launch *launch)
+{
+    uint64_t hash = gm_hash(variant->key, variant->key_bytes);
+    const gm_kernel *kernel = find(kernels, variant, hash);
+    if (!kernel)
+        GM_TRY(build(&kernel, kernels, variant, hash));
+    return start(kernels, kernel, launch);
+}
+
+static gm_status build_if_worthwhile(const gm_kernel **out, gm_kernels *kernels,
+                                     const gm_variant *variant, uint64_t hash, double lost_seconds)
+{
+    double now = gm_now(), owed = fmax(kernels->repaid_at - now, 0);
+    if (owed / seconds_per_compile + 1 <= kernels->free_compiles) {
+        int64_t compiles = gm_stats.compiles;
+        GM_TRY(build(out, kernels, variant, hash));
+        /* Loading from disk is about a fiftieth of the work. Time spent here earns nothing. */
+        owed += seconds_per_compile * (gm_stats.compiles == compiles ? 0.02 : 1);
+        kernels->repaid_at = gm_now() + owed;
+        return GM_OK;
+    }
+    int slot = (int)(hash % GM_WAITING_VARIANTS);
+    if (kernels->waiting[slot].hash == hash)
+        lost_seconds += kernels->waiting[slot].lost_seconds;
+    kernels->waiting[slot].hash = hash;
+    kernels->waiting[slot].lost_seconds = lost_seconds;
+    return lost_seconds < typical_compile_seconds ? GM_DECLINED : build(out, kernels, variant, hash);
+}
+
+gm_status gm_kernels_run_if_worthwhile(gm_kernels *kernels, const gm_variant *variant,
+                                       const gm_launch *launch, double lost_seconds)
+{
+    uint64_t hash = gm_hash(variant->key, variant->key_bytes);
+    const gm_kernel *kernel = find(kernels, variant, hash);
+    if (!kernel)
+        GM_TRY(build_if_worthwhile(&kernel, kernels, variant, hash, lost_seconds));
+    return start(kernels, kernel, launch);
+}

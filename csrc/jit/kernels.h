@@ -1,0 +1,45 @@
+/* The kernels of one device: compiled on first use, then found by a few bytes of key. */
+#pragma once
+
+#include "device/device.h"
+
+/* A family of kernels. `name` is the entry point, and `write` spells out the source for a key. */
+typedef struct {
+    const char *name;
+    void (*write)(gm_text *source, const void *key);
+    int shared_bytes;
+} gm_recipe;
+
+/* Keys are compared as bytes, so they must have no unset padding. */
+typedef struct {
+    const gm_recipe *recipe;
+    const void *key;
+    size_t key_bytes;
+} gm_variant;
+
+enum { GM_KERNEL_BUCKETS = 4096, GM_WAITING_VARIANTS = 1024 };
+
+typedef struct {
+    gm_device *device;
+    struct gm_kernel_entry *buckets[GM_KERNEL_BUCKETS];
+    /* The budget for compiling what could be done without: see gm_kernels_run_if_worthwhile. */
+    double free_compiles, repaid_at;
+    struct {
+        uint64_t hash;
+        double lost_seconds;
+    } waiting[GM_WAITING_VARIANTS];
+} gm_kernels;
+
+void gm_kernels_init(gm_kernels *, gm_device *);
+
+/* Launches a kernel, compiling it first if need be. */
+gm_status gm_kernels_run(gm_kernels *, const gm_variant *, const gm_launch *);
+
+/* For a kernel that the caller can do without, at the price of `lost_seconds`. Declines if the
+ * kernel is not at hand, compiling is over budget, and this variant has not yet lost as much time
+ * as a compile takes. */
+gm_status gm_kernels_run_if_worthwhile(gm_kernels *, const gm_variant *, const gm_launch *,
+                                       double lost_seconds);
+
+/* Appends "#define name value". */
+void gm_define(gm_text *source, const char *name, int64_t value);

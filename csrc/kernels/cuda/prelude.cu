@@ -1,0 +1,44 @@
+/* The kernel dialect, in CUDA's terms. */
+
+#define KERNEL(threads) extern "C" __global__ __launch_bounds__(threads) void
+#define INLINE static __device__ __forceinline__
+#define GLOBAL
+#define LOCAL
+#define SHARED __shared__
+#define HAS_FLOAT64 1
+
+typedef signed char i8;
+typedef long long i64;
+typedef unsigned long long u64;
+
+#define thread_id() ((int)threadIdx.x)
+#define group_id() blockIdx.x
+#define group_barrier() __syncthreads()
+#define mul_hi __umulhi
+#define popcount __popcll
+#define as_float __uint_as_float
+#define as_uint __float_as_uint
+
+INLINE float f16_to_f32(unsigned short bits)
+{
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+}
+
+INLINE unsigned short f32_to_f16(float value)
+{
+    unsigned short bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+}
+
+INLINE unsigned short f64_to_f16(double value)
+{
+    unsigned short bits;
+    asm("cvt.rn.f16.f64 %0, %1;" : "=h"(bits) : "d"(value));
+    return bits;
+}
+
+#define INFINITY as_float(0x7f800000u)
+#define NAN as_float(0x7fc00000u)

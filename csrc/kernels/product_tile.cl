@@ -1,0 +1,204 @@
+/* One group's share of a product: a tile of BM by BN entries, taken BK deep at a time.
+ *
+ * The threads form SLICES teams of TY by TX. Each team takes every SLICES-th step of depth, and
+ * each thread keeps TM by TN sums in registers. The generated text defines those numbers, and:
+ *   A_ALONG_DEPTH, B_ALONG_DEPTH   which way each input is loaded
+ *   PACK_ITEMS, PACK_BYTES         the size of one load
+ *   PARTIAL                        store the raw sums of one split of k
+ * With LISTED, the tile's rows are those that `rows` names, and a nonzero in `skipped` keeps that
+ * column from being stored. */
+
+#define BM (TY * TM)
+#define BN (TX * TN)
+#define RUN MIN(TM, 4) /* a thread's rows and columns come in runs that one load can fetch */
+#define PAD (16 / sizeof(number))
+#define STEPS MIN(BK / SLICES, TM * TN > 16 ? 16 : 4)
+
+#if LISTED
+#define LIST_PARAMETERS , GLOBAL const i32 *rows, GLOBAL const i32 *skipped
+#define ROW(i) ((i64)rows[i])
+#define SKIPPED(column) (skipped && skipped[column] == GM_REPAIRED)
+#else
+#define LIST_PARAMETERS
+#define ROW(i) (i)
+#define SKIPPED(column) 0
+#endif
+#define COLUMN(j) (j)
+
+typedef PACK(item, PACK_ITEMS, PACK_BYTES) pack;
+
+typedef struct ALIGNED(MIN(16, RUN * sizeof(number))) {
+    number at[RUN];
+} run;
+
+typedef union ALIGNED(16) {
+    struct {
+        number a[BK][BM + PAD], b[BK][BN + PAD];
+    } inputs;
+    number sums[SLICES][TY][BN];
+} tile_memory;
+
+#define PACKS(lines) ((lines) * BK / PACK_ITEMS)
+#define PACKS_EACH(lines) ((PACKS(lines) + GM_GROUP_THREADS - 1) / GM_GROUP_THREADS)
+
+/* Runs the statement for each of this thread's packs, which starts at `line` and `deep`. */
+#define EACH_PACK(lines, along_depth, ...)                                                       \
+    UNROLL                                                                                       \
+    for (int i = 0; i < PACKS_EACH(lines); i++) {                                                \
+        const int number_of_pack = thread + i * GM_GROUP_THREADS;                                \
+        const int across = ((along_depth) ? BK : (lines)) / PACK_ITEMS;                          \
+        const int major = number_of_pack / across, minor = number_of_pack % across * PACK_ITEMS; \
+        const int line = (along_depth) ? major : minor, deep = (along_depth) ? minor : major;    \
+        if (PACKS(lines) % GM_GROUP_THREADS == 0 || number_of_pack < PACKS(lines)) {             \
+            __VA_ARGS__                                                                          \
+        }                                                                                        \
+    }
+
+/* Loads the first `count` items of a pack, and makes the others zero. */
+INLINE pack fetch(GLOBAL const char *address, int count, int packed, i64 stride)
+{
+    pack items = {0};
+    if (packed && count >= PACK_ITEMS) {
+        items.raw = AT(const RAW(PACK_BYTES), address);
+    } else {
+        UNROLL
+        for (int i = 0; i < PACK_ITEMS; i++)
+            if (i < count)
+                items.at[i] = AT(const item, address + i * stride);
+    }
+    return items;
+}
+
+#define FETCH(x, lines, along_depth, first, present, LINE)                                         \
+    EACH_PACK(lines, along_depth, {                                                                \
+        const int count = (along_depth) ? (line < (present) ? ahead - deep : 0)                    \
+                                        : (deep < ahead ? (present) - line : 0);                   \
+        const i64 which = count > 0 ? LINE((first) + line) : 0;                                    \
+        next_##x[i] = fetch(x + which * p.x.line_stride + deep * p.x.depth_stride, count, p.x.packed, \
+                            (along_depth) ? p.x.depth_stride : p.x.line_stride);                   \
+    })                                                                                             \
+    x += BK * p.x.depth_stride;
+
+#define STAGE(x, lines, along_depth)                                                               \
+    EACH_PACK(lines, along_depth, UNROLL for (int j = 0; j < PACK_ITEMS; j++)                      \
+              tile->inputs.x[deep + ((along_depth) ? j : 0)][line + ((along_depth) ? 0 : j)] = widen(next_##x[i].at[j]);)
+
+/* Where a thread's i-th row or column lies in the tile. */
+#define SPREAD(i, thread, threads) ((i) / RUN * RUN * (threads) + (thread) * RUN + (i) % RUN)
+
+INLINE void store(GLOBAL char *address, number sum, const gm_result_params c)
+{
+#if PARTIAL
+    AT(number, address) = sum;
+#else
+    AT(item, address) = blend(sum, address, c);
+#endif
+}
+
+/* a and b point at the depth to start from, and c at the matrix. Every thread must call this. */
+INLINE void multiply_tile(LOCAL tile_memory *tile, GLOBAL const char *a, GLOBAL const char *b,
+                          GLOBAL char *c, const gm_product_params p, i64 first_row, int height,
+                          i64 first_column, i64 depth LIST_PARAMETERS)
+{
+    const int thread = thread_id(), tx = thread % TX, ty = thread / TX % TY, slice = thread / (TX * TY);
+    const int width = (int)MIN(p.b.lines - first_column, BN);
+
+    number sums[TM][TN];
+    UNROLL
+    for (int i = 0; i < TM * TN; i++)
+        sums[i / TN][i % TN] = zero();
+
+    /* Each round fetches one block into registers while it multiplies the block before. */
+    pack next_a[PACKS_EACH(BM)], next_b[PACKS_EACH(BN)];
+    int ahead = (int)MIN(depth, BK);
+    FETCH(a, BM, A_ALONG_DEPTH, first_row, height, ROW)
+    FETCH(b, BN, B_ALONG_DEPTH, first_column, width, COLUMN)
+    while (depth > 0) {
+        STAGE(a, BM, A_ALONG_DEPTH)
+        STAGE(b, BN, B_ALONG_DEPTH)
+        group_barrier();
+        const int staged = ahead;
+        depth -= BK;
+        if (depth > 0) {
+            ahead = (int)MIN(depth, BK);
+            FETCH(a, BM, A_ALONG_DEPTH, first_row, height, ROW)
+            FETCH(b, BN, B_ALONG_DEPTH, first_column, width, COLUMN)
+        }
+
+        /* Summing each block apart first cuts the rounding error, where registers allow it. */
+#if BOOLEAN || INTEGER || TM * TN > 16
+#define block sums
+#else
+        number block[TM][TN];
+        UNROLL
+        for (int i = 0; i < TM * TN; i++)
+            block[i / TN][i % TN] = zero();
+#endif
+        for (int start = 0; start < (STEPS * SLICES == BK ? 1 : staged); start += STEPS * SLICES) {
+            UNROLL
+            for (int step = 0; step < STEPS; step++) {
+                const int deep = start + step * SLICES + slice;
+                run from_a[TM / RUN], from_b[TN / RUN];
+                UNROLL
+                for (int i = 0; i < TM; i += RUN)
+                    from_a[i / RUN] = *(LOCAL run *)&tile->inputs.a[deep][SPREAD(i, ty, TY)];
+                UNROLL
+                for (int j = 0; j < TN; j += RUN)
+                    from_b[j / RUN] = *(LOCAL run *)&tile->inputs.b[deep][SPREAD(j, tx, TX)];
+                UNROLL
+                for (int i = 0; i < TM; i++) {
+                    UNROLL
+                    for (int j = 0; j < TN; j++)
+                        block[i][j] = multiply_add(block[i][j], from_a[i / RUN].at[i % RUN], from_b[j / RUN].at[j % RUN]);
+                }
+            }
+        }
+#ifndef block
+        UNROLL
+        for (int i = 0; i < TM * TN; i++)
+            sums[i / TN][i % TN] = plus(sums[i / TN][i % TN], block[i / TN][i % TN]);
+#endif
+        group_barrier();
+    }
+
+    c += first_column * p.c.column_stride;
+    UNROLL
+    for (int i = 0; i < TM; i++) {
+#if SLICES > 1
+        /* The teams' sums meet in shared memory, one row of each thread at a time. */
+        UNROLL
+        for (int j = 0; j < TN; j++)
+            tile->sums[slice][ty][SPREAD(j, tx, TX)] = sums[i][j];
+        group_barrier();
+        for (int entry = thread; entry < TY * BN; entry += GM_GROUP_THREADS) {
+            const int owner = entry / BN, column = entry % BN, row = SPREAD(i, owner, TY);
+            number sum = tile->sums[0][owner][column];
+            UNROLL
+            for (int team = 1; team < SLICES; team++)
+                sum = plus(sum, tile->sums[team][owner][column]);
+            if (row < height && column < width && !SKIPPED(first_column + column))
+                store(c + ROW(first_row + row) * p.c.row_stride + column * p.c.column_stride, sum, p.c);
+        }
+        group_barrier();
+#else
+        const int row = SPREAD(i, ty, TY);
+        UNROLL
+        for (int j = 0; j < TN; j += PACK_ITEMS) {
+            const int column = SPREAD(j, tx, TX), count = row < height ? width - column : 0;
+            GLOBAL char *address = c + (first_row + row) * p.c.row_stride + column * p.c.column_stride;
+            if (!PARTIAL && p.c.packed && count >= PACK_ITEMS) {
+                pack items;
+                UNROLL
+                for (int lane = 0; lane < PACK_ITEMS; lane++)
+                    items.at[lane] = blend(sums[i][j + lane], address + lane * sizeof(item), p.c);
+                AT(RAW(PACK_BYTES), address) = items.raw;
+            } else {
+                UNROLL
+                for (int lane = 0; lane < PACK_ITEMS; lane++)
+                    if (lane < count)
+                        store(address + lane * p.c.column_stride, sums[i][j + lane], p.c);
+            }
+        }
+#endif
+    }
+}

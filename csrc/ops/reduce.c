@@ -1,0 +1,235 @@
+/* Choosing how kernels/reduce.cl deals out a reduction to threads. */
+#include "ops/reduce.h"
+
+#include <math.h>
+
+#include "array/evaluate.h"
+
+enum {
+    WARP = 32,
+    THREADS_PER_PROCESSOR = 4096, /* two full loads, so that a straggler costs little */
+    LONGEST_UNSPLIT_RUN = 32,     /* items for one thread; past this a second launch pays */
+    SHORTEST_SPLIT_RUN = 8,
+};
+
+typedef struct {
+    const gm_array *out;
+    const gm_reduction *reduction;
+    const gm_layout *guide;
+    int guide_itemsize;
+    gm_dtype dtype; /* of the accumulator */
+} request;
+
+static double identity_of(gm_op op)
+{
+    switch (op) {
+    case GM_OP_multiply:
+    case GM_OP_logical_and:
+        return 1;
+    case GM_OP_maximum:
+    case GM_OP_greater:
+        return -INFINITY;
+    case GM_OP_minimum:
+    case GM_OP_less:
+        return INFINITY;
+    default:
+        return 0;
+    }
+}
+
+static int add_positions(gm_program *program, const request *asked)
+{
+    gm_layout positions = *asked->guide;
+    positions.offset = 0;
+    int64_t stride = 1;
+    for (int axis = positions.ndim - 1; axis >= 0; axis--) {
+        bool is_reduced = asked->reduction->axes >> axis & 1;
+        positions.strides[axis] = is_reduced ? stride : 0;
+        stride *= is_reduced ? positions.shape[axis] : 1;
+    }
+    return gm_program_count(program, &positions);
+}
+
+/* Puts the kept axes before the reduced ones, each in the guide's order. Returns whether the axis
+ * that is innermost in memory is kept. */
+static bool arrange_axes(gm_program *program, const request *asked)
+{
+    const gm_layout *guide = asked->guide;
+    gm_order order = gm_order_of_result(guide->ndim, &guide, 1);
+    int axes[GM_MAX_LOOP_DIMS + 1], count = 0;
+    bool innermost_is_kept = true;
+    for (unsigned reduced = 0; reduced < 2; reduced++) {
+        int first = count;
+        for (int i = 0; i < guide->ndim; i++) {
+            int axis = (int)order.axes[i];
+            if (guide->shape[axis] == 1)
+                continue;
+            innermost_is_kept = !(asked->reduction->axes >> axis & 1);
+            if (innermost_is_kept != reduced)
+                axes[count++] = axis;
+        }
+        if (count == first)
+            axes[count++] = -1;
+        if (!reduced)
+            program->key.reduction.kept = (uint8_t)count;
+    }
+    gm_program_select_axes(program, axes, count);
+    return innermost_is_kept;
+}
+
+static void choose_lanes(gm_program *program, const request *asked, bool along_kept)
+{
+    gm_program_key *key = &program->key;
+    int lane_axis = (along_kept ? key->reduction.kept : program->ndim) - 1;
+    int64_t length = program->shape[lane_axis];
+
+    /* An exact result does not depend on the order, which may then suit what is really loaded. */
+    int64_t itemsize = asked->guide_itemsize;
+    for (int k = 0; k < key->input_count && !gm_is_inexact(asked->dtype); k++)
+        if (key->operands[k].access != GM_ACCESS_COUNTING)
+            itemsize = gm_max(itemsize, gm_itemsize(key->operands[k].dtype));
+    int64_t lanes = gm_min(16 / itemsize, along_kept ? 8 : 16);
+    while (length % lanes && length < 4 * lanes)
+        lanes /= 2;
+    key->lanes = (uint8_t)lanes;
+
+    /* Merging renumbers nothing, unless a pack would then straddle two rows. */
+    for (int axis = program->ndim - 1; axis > 0; axis--) {
+        if (axis == key->reduction.kept || (axis == lane_axis && length % lanes) || !gm_program_merge_axis(program, axis))
+            continue;
+        lane_axis -= axis <= lane_axis;
+        key->reduction.kept -= axis < key->reduction.kept;
+    }
+    key->lane_axis = (uint8_t)lane_axis;
+}
+
+typedef struct {
+    gm_reduce_head head;
+    int64_t lengths[GM_MAX_LOOP_DIMS], splits;
+} geometry;
+
+static geometry deal_out(const gm_program *program, const request *asked, bool may_split)
+{
+    const gm_program_key *key = &program->key;
+    gm_scalar identity = gm_scalar_of(asked->dtype, identity_of(asked->reduction->op));
+    geometry plan = {.head = {.outputs = 1, .items = 1, .lane_extent = program->shape[key->lane_axis],
+                              .identity = {identity.words[0], identity.words[1]},
+                              .divisor = gm_scalar_of(asked->dtype, asked->reduction->divisor).words[0]}};
+    gm_reduce_head *head = &plan.head;
+    for (int axis = 0; axis < program->ndim; axis++) {
+        plan.lengths[axis] = gm_ceil_div(program->shape[axis], axis == key->lane_axis ? key->lanes : 1);
+        *(axis < key->reduction.kept ? &head->outputs : &head->items) *= plan.lengths[axis];
+    }
+
+    /* A team is no larger than gives each thread a few items, or than filling the device takes. */
+    int64_t wanted = (int64_t)gm_array_context(asked->out)->device->processors * THREADS_PER_PROCESSOR;
+    int64_t team = gm_min(gm_ceil_pow2(gm_ceil_div(head->items, 4)), GM_GROUP_THREADS);
+    int64_t filling = gm_ceil_pow2(gm_ceil_div(wanted, head->outputs));
+    if (key->lane_axis < key->reduction.kept) {
+        int64_t side_by_side = gm_min(head->outputs, WARP);
+        team = gm_min(team, gm_min(GM_GROUP_THREADS / side_by_side, gm_max(filling, WARP / side_by_side)));
+    } else {
+        team = gm_min(team, gm_max(filling, WARP));
+    }
+    head->item_threads = (i32)team;
+    head->output_threads = (i32)gm_min(GM_GROUP_THREADS / team, head->outputs);
+    head->output_tiles = (u32)gm_ceil_div(head->outputs, head->output_threads);
+
+    int64_t run = head->items / team, splits = 1;
+    if (may_split && run > LONGEST_UNSPLIT_RUN)
+        splits = gm_clamp(wanted / GM_GROUP_THREADS / head->output_tiles, 1, run / SHORTEST_SPLIT_RUN);
+    head->span = gm_round_up(gm_max(gm_ceil_div(head->items, splits), 1), team);
+    plan.splits = gm_max(gm_ceil_div(head->items, head->span), 1);
+    return plan;
+}
+
+static gm_status launch(gm_program *program, const request *asked, const geometry *plan)
+{
+    gm_program_key *key = &program->key;
+    key->rows = (uint8_t)(key->lanes * key->input_count > 16 ? 1 : key->lanes * key->input_count > 8 ? 2 : key->lanes > 1 ? 4 : 8);
+    key->rows = (uint8_t)gm_min(key->rows, plan->head.span > 4 * (int64_t)plan->head.item_threads ? 8 : 4);
+    gm_program_choose_access(program);
+    for (int k = 0; k < key->operand_count; k++) {
+        bool too_long = key->lanes * gm_itemsize(key->operands[k].dtype) > 64;
+        if (key->operands[k].access == GM_ACCESS_PACKED && (too_long || (k == key->input_count && key->reduction.partial)))
+            key->operands[k].access = GM_ACCESS_STRIDED;
+    }
+    return gm_program_launch(program, &gm_array_context(asked->out)->kernels, &gm_reduce_recipe, &plan->head,
+                             sizeof plan->head, plan->lengths, plan->head.output_tiles * plan->splits);
+}
+
+/* The first stage leaves a state for each split and result, and the second reduces the splits. */
+static gm_status run_in_two_stages(gm_program *program, const request *asked, geometry *plan)
+{
+    int output = program->key.input_count, kept = program->key.reduction.kept;
+    int64_t state_bytes = 2 * gm_max(gm_itemsize(asked->dtype), program->key.reduction.finds_position ? 8 : 1);
+
+    gm_layout shape = {.ndim = kept + 1}, states = shape, results = shape;
+    results.offset = program->operands[output].offset;
+    for (int axis = kept - 1; axis >= 0; axis--) {
+        shape.shape[axis] = states.shape[axis] = results.shape[axis] = program->shape[axis];
+        results.strides[axis] = program->operands[output].strides[axis];
+        states.strides[axis] = program->operands[output].strides[axis] = state_bytes;
+        state_bytes *= program->shape[axis];
+    }
+    shape.shape[kept] = states.shape[kept] = plan->splits;
+    states.strides[kept] = plan->head.split_stride = state_bytes;
+
+    gm_block *block;
+    GM_TRY(gm_pool_alloc(&block, &gm_array_context(asked->out)->memory, state_bytes * plan->splits));
+    gm_program merging;
+    gm_program_init(&merging, &shape);
+    gm_program_load(&merging, asked->dtype, block->handle, &states);
+    gm_program_output(&merging, asked->out->dtype, program->handles[output], &results);
+    merging.key.reduction = program->key.reduction;
+    merging.key.reduction.item = merging.key.reduction.position = 0;
+    merging.key.reduction.merging = true;
+    merging.key.wide = program->key.wide;
+    merging.key.lanes = 1;
+    merging.key.lane_axis = (uint8_t)(kept - 1);
+
+    program->key.reduction.partial = true;
+    program->handles[output] = block->handle;
+    program->operands[output].offset = 0;
+    gm_status status = launch(program, asked, plan);
+    if (!status) {
+        geometry second = deal_out(&merging, asked, false);
+        status = launch(&merging, asked, &second);
+    }
+    gm_block_release(block);
+    return status;
+}
+
+static gm_status run(gm_program *program, int value, void *job)
+{
+    const request *asked = job;
+    gm_program_key *key = &program->key;
+    key->reduction.op = (uint8_t)asked->reduction->op;
+    key->reduction.dtype = (uint8_t)asked->dtype;
+    key->reduction.item = (uint8_t)gm_program_cast(program, value, asked->dtype);
+    key->reduction.finds_position = gm_reduction_finds_position(asked->reduction->op);
+    if (key->reduction.finds_position)
+        key->reduction.position = (uint8_t)add_positions(program, asked);
+
+    const gm_array *out = asked->out;
+    gm_layout physical;
+    gm_buffer_locate(&physical, out->buffer, &out->layout);
+    gm_program_output(program, out->dtype, out->buffer->block->handle, &physical);
+    if (program->overflowed)
+        return GM_DECLINED;
+
+    choose_lanes(program, asked, arrange_axes(program, asked));
+    key->wide = gm_program_is_wide(program);
+    geometry plan = deal_out(program, asked, key->reduction.kept < GM_MAX_DIMS);
+    return plan.splits > 1 ? run_in_two_stages(program, asked, &plan) : launch(program, asked, &plan);
+}
+
+gm_status gm_reduce(const gm_array *out, const gm_reduction *reduction, const gm_term *term,
+                    const gm_layout *guide, int guide_itemsize)
+{
+    GM_TRY(gm_begin_write(out));
+    if (!gm_array_size(out))
+        return gm_term_check(term, gm_array_context(out));
+    request asked = {out, reduction, guide, guide_itemsize, gm_compute_dtype(term->dtype)};
+    return gm_consume(gm_array_context(out), term, guide, run, &asked);
+}

@@ -1,0 +1,119 @@
+/* Parsing dtypes, shapes, axes and orders. */
+#include "python/binding.h"
+
+bool gmpy_find_dtype(gm_dtype *out, PyArray_Descr *descr)
+{
+    for (int dtype = GM_DTYPE_COUNT - 1; dtype >= 0 && descr->type_num < NPY_NTYPES_LEGACY; dtype--) {
+        if (gm_dtypes[dtype].kind == descr->kind && gm_dtypes[dtype].itemsize == PyDataType_ELSIZE(descr)) {
+            *out = dtype;
+            return true;
+        }
+    }
+    return false;
+}
+
+int gmpy_parse_dtype(gm_dtype *out, PyObject *object)
+{
+    PyArray_Descr *descr;
+    if (!PyArray_DescrConverter(object, &descr))
+        return -1;
+    bool found = gmpy_find_dtype(out, descr);
+    if (!found)
+        PyErr_Format(PyExc_TypeError, "a DeviceMatrix cannot have %R; it holds bool, integers, float16/32/64 and complex64/128", descr);
+    Py_DECREF(descr);
+    return found ? 0 : -1;
+}
+
+int gmpy_check_ndim(int64_t ndim)
+{
+    if (ndim <= GM_MAX_DIMS)
+        return 0;
+    PyErr_Format(PyExc_ValueError, "a DeviceMatrix has at most %d dimensions, not %lld", GM_MAX_DIMS, (long long)ndim);
+    return -1;
+}
+
+int gmpy_parse_shape(gm_layout *out, PyObject *object)
+{
+    npy_intp extents[GM_MAX_DIMS];
+    if (object == Py_None) {
+        PyErr_SetString(PyExc_TypeError, "a shape is an integer or a sequence of them, not None");
+        return -1;
+    }
+    int ndim = PyArray_IntpFromSequence(object, extents, GM_MAX_DIMS);
+    if (ndim < 0 || gmpy_check_ndim(ndim))
+        return -1;
+    out->ndim = ndim;
+    out->offset = 0;
+    for (int axis = 0; axis < ndim; axis++) {
+        out->shape[axis] = extents[axis];
+        out->strides[axis] = 0;
+    }
+    return 0;
+}
+
+int gmpy_parse_axis(int *out, PyObject *object, int ndim)
+{
+    long axis = PyLong_AsLong(object);
+    if (axis == -1 && PyErr_Occurred())
+        return -1;
+    if (axis < -ndim || axis >= ndim) {
+        gmpy_raise_axis_error(axis, ndim);
+        return -1;
+    }
+    *out = (int)(axis < 0 ? axis + ndim : axis);
+    return 0;
+}
+
+int gmpy_parse_axes(gm_axes *out, PyObject *object, int ndim)
+{
+    *out = object == Py_None ? (1u << ndim) - 1 : 0;
+    bool is_tuple = PyTuple_Check(object);
+    for (Py_ssize_t i = 0; object != Py_None && i < (is_tuple ? PyTuple_Size(object) : 1); i++) {
+        int axis;
+        if (gmpy_parse_axis(&axis, is_tuple ? PyTuple_GetItem(object, i) : object, ndim))
+            return -1;
+        if (*out >> axis & 1) {
+            PyErr_Format(PyExc_ValueError, "axis %d is repeated in %R", axis, object);
+            return -1;
+        }
+        *out |= 1u << axis;
+    }
+    return 0;
+}
+
+int gmpy_parse_order(gm_order *out, const char *letter, const gm_layout *like, int itemsize)
+{
+    gm_order c = gm_order_c(), f = gm_order_f(like->ndim);
+    switch (!letter ? 'K' : letter[0] && !letter[1] ? letter[0] & ~' ' : 0) {
+    case 'C':
+        *out = c;
+        return 0;
+    case 'F':
+        *out = f;
+        return 0;
+    case 'A':
+        *out = gm_layout_is_packed(like, itemsize, &f) && !gm_layout_is_packed(like, itemsize, &c) ? f : c;
+        return 0;
+    case 'K':
+        *out = gm_order_of_copy(like, itemsize);
+        return 0;
+    default:
+        PyErr_Format(PyExc_ValueError, "order must be one of 'C', 'F', 'A' or 'K', not '%s'", letter);
+        return -1;
+    }
+}
+
+int gmpy_check_cast(gm_dtype from, gm_dtype to, NPY_CASTING casting, const char *function)
+{
+    static const char *const rules[] = {"no", "equiv", "safe", "same_kind", "unsafe"};
+    if (from == to || PyArray_CanCastTypeTo(gmpy.descrs[from], gmpy.descrs[to], casting))
+        return 0;
+    PyErr_Format(PyExc_TypeError, "%s cannot cast from %s to %s with casting rule '%s'", function,
+                 gm_dtypes[from].name, gm_dtypes[to].name, rules[gm_clamp(casting, 0, NPY_UNSAFE_CASTING)]);
+    return -1;
+}
+
+PyObject *gmpy_tuple_of(const int64_t *values, int count)
+{
+    return PyArray_IntTupleFromIntp(count, (const npy_intp *)values);
+}

@@ -1,0 +1,224 @@
+/* What the files of the binding share. Only this folder includes Python's or NumPy's headers.
+ *
+ * Functions that return an object give a new reference or NULL; those that return an int give 0 or
+ * -1. Either way, a failure has set a Python exception. */
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <stdio.h>
+#include <string.h>
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#define NPY_TARGET_VERSION NPY_2_0_API_VERSION
+#define PY_ARRAY_UNIQUE_SYMBOL gmpy_numpy_api
+#ifndef GMPY_IMPORTS_NUMPY
+#define NO_IMPORT_ARRAY
+#endif
+#include <numpy/arrayobject.h>
+
+#include "array/term.h"
+
+/* gpumat has one set of devices for the process, so it has one state too. */
+typedef struct {
+    PyTypeObject *matrix_type, *device_type, *ufunc_type;
+    PyObject *numpy;
+    PyObject *hooks;  /* a dict that the Python package fills; see gmpy_call_hook */
+    PyObject *ufuncs; /* a dict from NumPy's ufuncs to ours */
+    PyObject *quiet;  /* a contextvars.Context in which NumPy ignores floating-point errors */
+    PyArray_Descr *descrs[GM_DTYPE_COUNT];
+} gmpy_state;
+
+extern gmpy_state gmpy;
+
+typedef struct {
+    PyObject_HEAD
+    gm_array array;
+    bool is_readonly;
+    bool is_scalar; /* acts as NumPy's scalars do: immutable and hashable */
+    PyObject *weak_references;
+} gmpy_matrix;
+
+static inline bool gmpy_is_matrix(PyObject *object)
+{
+    return Py_TYPE(object) == gmpy.matrix_type;
+}
+
+static inline gm_array *gmpy_array(PyObject *matrix)
+{
+    return &((gmpy_matrix *)matrix)->array;
+}
+
+static inline gm_context *gmpy_context(PyObject *matrix)
+{
+    return gm_array_context(gmpy_array(matrix));
+}
+
+/* A row of a method table, for a function that takes keywords. */
+#define GMPY_WITH_KEYWORDS(name, function, doc) {name, (PyCFunction)(void (*)(void))(function), METH_VARARGS | METH_KEYWORDS, doc}
+#define GMPY_KEYWORDS(...) ((char *[]){__VA_ARGS__, NULL})
+
+/* ---- runtime.c */
+
+/* Raises the exception that goes with a failed status. */
+int gmpy_raise(gm_status);
+
+static inline int gmpy_check(gm_status status)
+{
+    return status ? gmpy_raise(status) : 0;
+}
+
+static inline int gmpy_leave(gm_context *context, gm_status status)
+{
+    int result = gmpy_check(status);
+    gm_context_leave(context);
+    return result;
+}
+
+/* Makes one call to the core, holding the context. */
+#define GMPY_RUN(context, call) (gmpy_check(gm_context_enter(context)) ? -1 : gmpy_leave(context, call))
+
+/* Calls what the Python package registered under this name. `format` must build a tuple. */
+PyObject *gmpy_call_hook(const char *name, const char *format, ...);
+int gmpy_raise_axis_error(long axis, int ndim);
+int gmpy_runtime_init(PyObject *module);
+
+/* ---- device.c */
+
+/* The device that an argument names. NULL and None name the current one. */
+gm_context *gmpy_parse_device(PyObject *);
+int gmpy_device_init(PyObject *module);
+
+/* ---- arguments.c */
+
+/* False, with no exception, for a type that gpumat does not have. */
+bool gmpy_find_dtype(gm_dtype *out, PyArray_Descr *);
+int gmpy_parse_dtype(gm_dtype *out, PyObject *);
+/* Extents may be negative. */
+int gmpy_parse_shape(gm_layout *out, PyObject *);
+int gmpy_parse_axis(int *out, PyObject *, int ndim);
+/* None means every axis. */
+int gmpy_parse_axes(gm_axes *out, PyObject *, int ndim);
+/* "K" and "A" go by `like`. NULL means "K". */
+int gmpy_parse_order(gm_order *out, const char *letter, const gm_layout *like, int itemsize);
+int gmpy_check_cast(gm_dtype from, gm_dtype to, NPY_CASTING, const char *function);
+int gmpy_check_ndim(int64_t ndim);
+PyObject *gmpy_tuple_of(const int64_t *values, int count);
+
+/* ---- matrix.c */
+
+/* Takes over the array's share of its buffer, also when it fails. */
+PyObject *gmpy_wrap(const gm_array *);
+/* Marks a fresh result as a scalar if it has no axes. Passes NULL on. */
+PyObject *gmpy_scalar_if_0d(PyObject *matrix);
+PyObject *gmpy_empty(gm_context *, gm_dtype, const gm_layout *shape, const gm_order *);
+PyObject *gmpy_copy(const gm_array *, gm_dtype, const gm_order *);
+int gmpy_check_writable(PyObject *matrix);
+int gmpy_matrix_init(PyObject *module);
+
+/* ---- host.c */
+
+/* Anything array-like as an ndarray that gpumat can hold. `dtype`, which may be NULL, guides the
+ * conversion of sequences; an ndarray keeps its own type where it can. */
+PyArrayObject *gmpy_host_array(PyObject *, const gm_dtype *dtype);
+/* A copy on the device. */
+PyObject *gmpy_upload(gm_context *, PyArrayObject *, gm_dtype, const char *order);
+/* For reading during one call: on cpu this shares the array's memory. */
+PyObject *gmpy_lend(gm_context *, PyArrayObject *);
+/* A new reference to a matrix, or any array-like lent to the context; NULL means the current one. */
+PyObject *gmpy_as_matrix(PyObject *, gm_context *);
+/* Writes a scalar or any array-like, as `array[...] = value` does. */
+int gmpy_assign_object(const gm_array *, PyObject *value);
+PyObject *gmpy_download(const gm_array *);
+int gmpy_download_into(PyArrayObject *, const gm_array *);
+
+/* An `out=` argument. Work on an ndarray goes through a matrix that stands in for it. */
+typedef struct {
+    PyObject *given, *matrix;
+} gmpy_destination;
+
+int gmpy_destination_open(gmpy_destination *, PyObject *given, gm_context *, bool is_read);
+/* Returns what was given if `result`, that of the work, is 0. */
+PyObject *gmpy_destination_close(gmpy_destination *, int result);
+
+/* ---- forward.c: the cpu device's work, done by NumPy */
+
+/* An ndarray over the same memory, which it keeps alive. */
+PyObject *gmpy_host_view(const gm_array *);
+/* An ndarray over a block of host memory, taking over one reference to it. With no block, NumPy
+ * allocates. */
+PyObject *gmpy_ndarray_over(gm_block *, gm_dtype, const gm_layout *);
+void gmpy_layout_of(gm_layout *out, PyArrayObject *);
+/* A cpu matrix over an ndarray's memory. With `is_ours`, that memory counts as gpumat's. */
+PyObject *gmpy_adopt(gm_context *, PyArrayObject *, bool is_ours);
+/* Adopts what NumPy returned, and takes over that reference. Passes NULL on. */
+PyObject *gmpy_adopt_result(gm_context *, PyObject *result);
+/* Calls the first of `call`'s items with the others, with floating-point warnings off. Takes over
+ * the tuple, and passes NULL on. */
+PyObject *gmpy_call_quietly(PyObject *call, PyObject *keywords);
+
+/* These two evaluate a term on any device. `order` may be NULL, for NumPy's choice. */
+PyObject *gmpy_evaluate(gm_context *, const gm_term *, const gm_order *order);
+int gmpy_assign(const gm_array *destination, const gm_term *);
+
+/* ---- operands.c */
+
+/* A Python number has no dtype of its own, and takes that of the other operand where it can. */
+enum { GMPY_WEAK_INT = GM_DTYPE_COUNT, GMPY_WEAK_FLOAT, GMPY_WEAK_COMPLEX, GMPY_TYPE_COUNT };
+
+typedef struct {
+    PyObject *object; /* a matrix, or a scalar that the host has */
+    int type;
+} gmpy_operand;
+
+/* The context of the first matrix among the objects, any of which may be NULL, or else the current
+ * one. */
+gm_context *gmpy_common_context(PyObject *const *objects, int count);
+/* On failure, none is left to release. */
+int gmpy_operands_open(gmpy_operand *out, PyObject *const *objects, int count, gm_context *);
+void gmpy_operands_close(gmpy_operand *, int count);
+int gmpy_operand_term(gm_term *out, const gmpy_operand *, gm_dtype);
+int gmpy_pack_scalar(gm_scalar *out, gm_dtype, PyObject *);
+
+/* The types of an operation's inputs and result, as NumPy chooses them. */
+typedef struct {
+    uint8_t inputs[2], result;
+    bool is_known;
+} gmpy_loop;
+
+/* `dtype` is the ufunc's argument of that name, or NULL. */
+int gmpy_resolve(gmpy_loop *out, gm_op, int first_type, int second_type, PyObject *dtype, NPY_CASTING);
+int gmpy_promote(gm_dtype *out, int first_type, int second_type);
+
+/* The ufunc behind each operation, and which of its outputs that is. */
+typedef struct {
+    PyObject *ufunc;
+    int output, outputs;
+} gmpy_numpy_op;
+
+extern gmpy_numpy_op gmpy_numpy_ops[GM_OP_COUNT];
+int gmpy_operands_init(void);
+
+/* ---- ufunc.c */
+
+typedef struct {
+    PyObject *out, *where, *dtype; /* each may be NULL */
+    NPY_CASTING casting;
+} gmpy_options;
+
+/* `options` may be NULL. */
+PyObject *gmpy_apply(gm_op, PyObject *const *inputs, const gmpy_options *);
+int gmpy_ufunc_init(PyObject *module);
+
+/* ---- the type's slots and methods, and the module's functions, by file */
+
+extern PyType_Slot gmpy_operator_slots[], gmpy_indexing_slots[], gmpy_scalar_slots[];
+extern PyMethodDef gmpy_operator_methods[], gmpy_view_methods[], gmpy_scalar_methods[], gmpy_reduce_methods[];
+extern PyMethodDef gmpy_create_functions[], gmpy_view_functions[], gmpy_reduce_functions[],
+    gmpy_matmul_functions[], gmpy_forward_functions[];
+extern PyGetSetDef gmpy_view_attributes[];
+
+/* Another view of a matrix's buffer. */
+PyObject *gmpy_view(PyObject *base, gm_dtype, const gm_layout *);
+PyObject *gmpy_matmul(PyObject *a, PyObject *b, PyObject *out);

@@ -1,0 +1,158 @@
+/* Errors, the core's hooks into Python, and the functions that drive pending work. */
+#include "python/binding.h"
+
+#include "array/evaluate.h"
+#include "array/plan.h"
+#include "base/host.h"
+#include "jit/disk_cache.h"
+
+int gmpy_raise(gm_status status)
+{
+    if (status == GM_ERR_HOST)
+        return -1;
+    PyObject *type = status == GM_ERR_VALUE    ? PyExc_ValueError
+                     : status == GM_ERR_TYPE   ? PyExc_TypeError
+                     : status == GM_ERR_INDEX  ? PyExc_IndexError
+                     : status == GM_ERR_MEMORY ? PyExc_MemoryError
+                                               : PyExc_RuntimeError;
+    PyErr_Format(type, "%s", gm_message());
+    return -1;
+}
+
+int gmpy_raise_axis_error(long axis, int ndim)
+{
+    PyObject *exceptions = PyImport_ImportModule("numpy.exceptions");
+    PyObject *error = exceptions ? PyObject_CallMethod(exceptions, "AxisError", "li", axis, ndim) : NULL;
+    if (error)
+        PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+    Py_XDECREF(error);
+    Py_XDECREF(exceptions);
+    return -1;
+}
+
+PyObject *gmpy_call_hook(const char *name, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    PyObject *arguments = Py_VaBuildValue(format, values);
+    va_end(values);
+    PyObject *hook = arguments ? PyMapping_GetItemString(gmpy.hooks, name) : NULL;
+    PyObject *result = hook ? PyObject_CallObject(hook, arguments) : NULL;
+    Py_XDECREF(hook);
+    Py_XDECREF(arguments);
+    return result;
+}
+
+static void *unlock(void)
+{
+    return PyEval_SaveThread();
+}
+
+static void relock(void *token)
+{
+    PyEval_RestoreThread(token);
+}
+
+static gm_status find_library(char *path, int capacity, const char *name, int cuda_major)
+{
+    PyObject *found = gmpy_call_hook("find_library", "(si)", name, cuda_major), *bytes = NULL;
+    if (found && PyUnicode_FSConverter(found, (void *)&bytes))
+        snprintf(path, (size_t)capacity, "%s", PyBytes_AsString(bytes));
+    Py_XDECREF(found);
+    Py_XDECREF(bytes);
+    return bytes ? GM_OK : GM_ERR_HOST;
+}
+
+static PyObject *set_cache_directory(PyObject *module, PyObject *path)
+{
+    PyObject *bytes;
+    if (!PyUnicode_FSConverter(path, (void *)&bytes))
+        return NULL;
+    gm_disk_cache_set_directory(PyBytes_AsString(bytes));
+    Py_DECREF(bytes);
+    Py_RETURN_NONE;
+}
+
+static PyTypeObject *stats_type;
+
+static PyObject *stats(PyObject *module, PyObject *unused)
+{
+#define COUNTER_VALUE(name, meaning) gm_stats.name,
+    const int64_t values[] = {GM_COUNTERS(COUNTER_VALUE)};
+    return PyObject_CallFunction((PyObject *)stats_type, "(N)", gmpy_tuple_of(values, GM_COUNT(values)));
+}
+
+static PyObject *count_fallback(PyObject *module, PyObject *unused)
+{
+    gm_stats.fallbacks++;
+    Py_RETURN_NONE;
+}
+
+static PyObject *compute(PyObject *module, PyObject *object)
+{
+    if (gmpy_is_matrix(object)) {
+        const gm_array *array = gmpy_array(object);
+        if (!array->buffer->block && GMPY_RUN(gm_array_context(array), gm_begin_read(array)))
+            return NULL;
+    } else if (PyTuple_Check(object) || PyList_Check(object)) {
+        if (Py_EnterRecursiveCall(" in compute()"))
+            return NULL;
+        bool failed = false;
+        for (Py_ssize_t i = PySequence_Size(object) - 1; i >= 0 && !failed; i--) {
+            PyObject *item = PySequence_GetItem(object, i), *done = item ? compute(module, item) : NULL;
+            failed = !done;
+            Py_XDECREF(item);
+            Py_XDECREF(done);
+        }
+        Py_LeaveRecursiveCall();
+        if (failed)
+            return NULL;
+    }
+    return Py_NewRef(object);
+}
+
+static gm_status describe(gm_text *text, const gm_array *array)
+{
+    GM_TRY(gm_array_check_alive(array));
+    gm_plan_explain(text, array->buffer);
+    return text->failed ? gm_fail_host_memory() : GM_OK;
+}
+
+static PyObject *explain(PyObject *module, PyObject *object)
+{
+    if (!gmpy_is_matrix(object))
+        return PyErr_Format(PyExc_TypeError, "explain() needs a DeviceMatrix, not %R", Py_TYPE(object));
+    gm_text text = {0};
+    PyObject *result = NULL;
+    if (!GMPY_RUN(gmpy_context(object), describe(&text, gmpy_array(object))))
+        result = text.length ? PyUnicode_FromStringAndSize(text.data, (Py_ssize_t)text.length - 1)
+                             : PyUnicode_FromString("nothing to launch");
+    gm_text_release(&text);
+    return result;
+}
+
+static PyMethodDef functions[] = {
+    {"set_cache_directory", set_cache_directory, METH_O,
+     "set_cache_directory(path, /)\n--\n\nKeep compiled kernels in this existing directory."},
+    {"stats", stats, METH_NOARGS,
+     "stats()\n--\n\nCount the transfers, waits, launches, compiles and fallbacks of this process."},
+    {"count_fallback", count_fallback, METH_NOARGS,
+     "count_fallback()\n--\n\nAdd one to stats().fallbacks."},
+    {"compute", compute, METH_O,
+     "compute(a, /)\n--\n\nStart the pending work of a matrix, or of those in a tuple or list, and "
+     "return the argument.\n\nThis does not wait for the device."},
+    {"explain", explain, METH_O,
+     "explain(a, /)\n--\n\nDescribe the kernels that computing a would launch, and launch none."},
+    {0},
+};
+
+int gmpy_runtime_init(PyObject *module)
+{
+#define COUNTER_FIELD(name, meaning) {#name, meaning},
+    static PyStructSequence_Field fields[] = {GM_COUNTERS(COUNTER_FIELD){0}};
+    static PyStructSequence_Desc description = {"gpumat.Stats", "What this process has done so far.", fields, GM_COUNT(fields) - 1};
+    gm_host = (gm_host_hooks){unlock, relock, find_library};
+    if (!(stats_type = PyStructSequence_NewType(&description)) || PyModule_AddType(module, stats_type) < 0)
+        return -1;
+    return PyModule_AddFunctions(module, functions);
+}

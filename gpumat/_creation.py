@@ -1,0 +1,249 @@
+"""Making matrices."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gpumat import _core
+from gpumat._core import Device, DeviceMatrix
+from gpumat._dispatch import answers, device_of
+
+Where = Device | str | None
+
+empty = answers(np.empty)(_core.empty)
+zeros = answers(np.zeros)(_core.zeros)
+ones = answers(np.ones)(_core.ones)
+
+
+def _target(device: Where, like: object) -> Device:
+    return device_of(like) if device is None else _core.device(device)
+
+
+@answers(np.asarray, np.asanyarray)
+def asarray(
+    a: Any,
+    dtype: Any = None,
+    order: str | None = None,
+    *,
+    device: Where = None,
+    copy: bool | None = None,
+    like: object = None,
+) -> DeviceMatrix:
+    """`a` itself if it is a matrix of the right type, order and device, and otherwise a copy."""
+    if type(a) is DeviceMatrix and not copy and (device is None or _core.device(device) is a.device):
+        if dtype is None and order is None:
+            return a
+        result = a.astype(a.dtype if dtype is None else dtype, order or "K", copy=False)
+        if result is a or copy is None:
+            return result
+    if copy is False:
+        raise ValueError("this needs a copy, which copy=False forbids")
+    if like is not None:
+        device = _target(device, like)
+    return DeviceMatrix(a, dtype, device, order=order)
+
+
+@answers(np.array)
+def array(
+    object: Any,
+    dtype: Any = None,
+    *,
+    copy: bool | None = True,
+    order: str = "K",
+    subok: bool = False,
+    ndmin: int = 0,
+    device: Where = None,
+    like: object = None,
+) -> DeviceMatrix:
+    """A copy of anything array-like, with at least `ndmin` dimensions."""
+    result = asarray(object, dtype, order, device=device, copy=copy, like=like)
+    return result[(None,) * (ndmin - result.ndim)] if ndmin > result.ndim else result
+
+
+def on(device: Device, value: Any, dtype: Any = None) -> DeviceMatrix:
+    """An operand as a matrix. One that is on another device stays there, to be refused later."""
+    if type(value) is not DeviceMatrix:
+        return DeviceMatrix(value, dtype, device)
+    return value if dtype is None else value.astype(dtype, copy=False)
+
+
+def _dtype_of(value: Any) -> Any:
+    return value.dtype if hasattr(value, "dtype") else np.asarray(value).dtype
+
+
+@answers(np.full)
+def full(
+    shape: Any,
+    fill_value: Any,
+    dtype: Any = None,
+    order: str = "C",
+    *,
+    device: Where = None,
+    like: object = None,
+) -> DeviceMatrix:
+    """A new matrix filled with a value, or with an array that broadcasts to the shape."""
+    dtype = _dtype_of(fill_value) if dtype is None else dtype
+    result = empty(shape, dtype, order, device=_target(device, (like, fill_value)))
+    result[...] = fill_value
+    return result
+
+
+@answers(np.empty_like)
+def empty_like(
+    prototype: Any,
+    dtype: Any = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: Any = None,
+    *,
+    device: Where = None,
+) -> DeviceMatrix:
+    """A new matrix with an array's shape, type and order of axes, whose items are not set."""
+    model = prototype if type(prototype) is DeviceMatrix else np.asarray(prototype)
+    dtype = model.dtype if dtype is None else dtype
+    if shape is None:
+        return _core.empty_like(model, dtype, order, device)
+    is_fortran = model.flags.f_contiguous and not model.flags.c_contiguous
+    order = order if order in "CF" else "CF"[is_fortran]
+    return empty(shape, dtype, order, device=_target(device, model))
+
+
+@answers(np.full_like)
+def full_like(
+    a: Any,
+    fill_value: Any,
+    dtype: Any = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: Any = None,
+    *,
+    device: Where = None,
+) -> DeviceMatrix:
+    """A new matrix like `a`, filled with a value."""
+    result = empty_like(a, dtype, order, subok, shape, device=device)
+    result[...] = fill_value
+    return result
+
+
+@answers(np.zeros_like)
+def zeros_like(
+    a: Any,
+    dtype: Any = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: Any = None,
+    *,
+    device: Where = None,
+) -> DeviceMatrix:
+    """A new matrix like `a`, of zeros."""
+    return full_like(a, False, dtype, order, subok, shape, device=device)
+
+
+@answers(np.ones_like)
+def ones_like(
+    a: Any,
+    dtype: Any = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: Any = None,
+    *,
+    device: Where = None,
+) -> DeviceMatrix:
+    """A new matrix like `a`, of ones."""
+    return full_like(a, True, dtype, order, subok, shape, device=device)
+
+
+@answers(np.eye)
+def eye(
+    N: int,
+    M: int | None = None,
+    k: int = 0,
+    dtype: Any = None,
+    order: str = "C",
+    *,
+    device: Where = None,
+    like: object = None,
+) -> DeviceMatrix:
+    """Zeros, with ones on the k-th diagonal."""
+    result = zeros((N, N if M is None else M), dtype, order, device=device, like=like)
+    corner = result[:, k:] if k >= 0 else result[-k:]
+    _core.remap(corner, (min(corner.shape),), (0b11,), True).fill(1)
+    return result
+
+
+@answers(np.identity)
+def identity(n: int, dtype: Any = None, *, device: Where = None, like: object = None) -> DeviceMatrix:
+    """The n by n identity matrix."""
+    return eye(n, dtype=dtype, device=device, like=like)
+
+
+def _on_host(value: Any) -> Any:
+    return value.to_numpy()[()] if type(value) is DeviceMatrix else value
+
+
+@answers(np.arange)
+def arange(
+    start: Any = 0,
+    stop: Any = None,
+    step: Any = None,
+    dtype: Any = None,
+    *,
+    device: Where = None,
+    like: object = None,
+) -> DeviceMatrix:
+    """Evenly spaced values in [start, stop), with the same bits as NumPy's."""
+    device = _target(device, (like, start, stop, step))
+    if stop is None:
+        start, stop = 0, start
+    start, stop, step = _on_host(start), _on_host(stop), 1 if step is None else _on_host(step)
+    span = (stop - start) / step
+    # A short range is quicker to send than to compute, and NumPy knows every corner of it.
+    if device.kind == "cpu" or isinstance(span, complex) or not 4096 < span < 2**62:
+        return _core.adopt(np.arange(start, stop, step, dtype), device)
+
+    if dtype is None:
+        dtype = np.result_type(np.intp, *(np.asarray(value) for value in (start, stop, step)))
+    if np.dtype(dtype).kind == "b":
+        raise TypeError("arange() of bool can have at most two items")
+    first, second = np.array([start, start + step], dtype)
+    working = np.float32 if first.dtype == np.float16 else first.dtype.type
+    with np.errstate(all="ignore"):
+        delta = working(second) - working(first)
+    positions = _core.positions(math.ceil(span), device)
+    values = (positions.astype(working) * delta + first).astype(dtype, copy=False)
+    if first.dtype.kind in "fc":
+        values = _core.where(positions == 1, second, values)
+    del positions
+    return _core.compute(values)
+
+
+@answers(np.linspace)
+def linspace(
+    start: Any,
+    stop: Any,
+    num: int = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: Any = None,
+    axis: int = 0,
+    *,
+    device: Where = None,
+) -> Any:
+    """`num` evenly spaced values from start to stop."""
+    device = _target(device, (start, stop))
+    start, stop = _on_host(start), _on_host(stop)
+    if device.kind == "cpu" or num <= 4096 or np.ndim(start) or np.ndim(stop):
+        host, step = np.linspace(start, stop, num, endpoint, True, dtype, axis)
+        values = _core.adopt(host, device)
+    else:
+        working = np.linspace(start, stop, 0).dtype.type
+        delta, divisor = working(stop) - working(start), num - bool(endpoint)
+        step = delta / divisor
+        values = _core.positions(num, device).astype(working)
+        values = (values * step if step else values / divisor * delta) + working(start)
+        if endpoint:
+            values[-1] = stop
+        if dtype is not None:
+            values = (_core.floor(values) if np.dtype(dtype).kind in "iu" else values).astype(dtype)
+    return (values, step) if retstep else values

@@ -1,0 +1,176 @@
+"""How NumPy's functions reach gpumat's, and how gpumat hands work to NumPy."""
+
+import functools
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, cast
+
+import numpy as np
+
+from gpumat import _core
+from gpumat._core import Device, DeviceMatrix
+from gpumat._methods import Function, method
+
+_implementations: dict[object, Callable[..., Any]] = {}
+_warned: set[str] = set()
+
+
+class FallbackWarning(UserWarning):
+    """A function ran on the host, with its data copied there and back."""
+
+
+class Unsupported(NotImplementedError):
+    """Raised, before any write, by a function that leaves these arguments to NumPy."""
+
+
+def device_of(*values: object) -> Device:
+    """The device of the first matrix among the values or in their lists, or the current one."""
+    return _first_device(values) or _core.device()
+
+
+def _first_device(values: Iterable[object]) -> Device | None:
+    for value in values:
+        if type(value) is DeviceMatrix:
+            return value.device
+        if isinstance(value, (list, tuple)) and value and (found := _first_device(value)):
+            return found
+    return None
+
+
+def _holds_numbers(value: object) -> bool:
+    return (
+        (type(value) is np.ndarray or isinstance(value, np.generic))
+        and value.dtype.char in "?bBhHiIlLqQefdFD"
+        and value.ndim <= 16
+    )
+
+
+def _map_nested(function: Callable[[Any], Any], value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)([_map_nested(function, item) for item in value])
+    if isinstance(value, tuple) and hasattr(value, "_make"):
+        return value._make([_map_nested(function, item) for item in value])
+    return function(value)
+
+
+def run_on_host(
+    function: Callable[..., Any], device: Device, args: Any, kwargs: Mapping[str, Any]
+) -> Any:
+    """Call a NumPy function on matrices: in place on cpu, and on copies of them elsewhere."""
+    shares = device.kind == "cpu"
+    lent: dict[int, tuple[Any, Any, Any]] = {}
+
+    def lend(value: Any) -> Any:
+        if type(value) is np.ndarray:
+            lent[id(value)] = (value, value, None)
+        if type(value) is not DeviceMatrix:
+            return value
+        if value.device is not device:
+            raise ValueError(
+                f"operands are on different devices, {device} and {value.device}; "
+                "move one with to_device()"
+            )
+        if id(value) not in lent:
+            host = _core.host_view(value) if shares else value.to_numpy()
+            if not value.flags.writeable:
+                host.flags.writeable = False
+            may_change = host.flags.writeable and not shares
+            lent[id(value)] = (value, host, host.tobytes("A") if may_change else None)
+        return lent[id(value)][1]
+
+    def take(value: Any) -> Any:
+        if not _holds_numbers(value):
+            return value
+        for original, host, _ in lent.values():
+            if value is host and (original is not host or original is kwargs.get("out")):
+                return original
+            if original is host and shares and np.may_share_memory(value, host):
+                value = value.copy("K")  # as on a GPU, a result never aliases a NumPy argument
+        return _core.adopt(value, device)
+
+    args = _map_nested(lend, args)
+    keywords = {name: _map_nested(lend, value) for name, value in kwargs.items()}
+    result = _core.call_quietly(function, *args, **keywords)
+    for matrix, host, before in lent.values():
+        if before is not None and host.tobytes("A") != before:
+            matrix[...] = host
+    return _map_nested(take, result)
+
+
+def fall_back(
+    function: Callable[..., Any], name: str, args: Any, kwargs: Mapping[str, Any], why: str = ""
+) -> Any:
+    """Run a NumPy function on the host. On a GPU device, count that and warn once."""
+    device = device_of(*args, *kwargs.values())
+    if device.kind != "cpu":
+        _core.count_fallback()
+        if name not in _warned:
+            _warned.add(name)
+            warnings.warn(
+                f"gpumat has no {name}{why and ' ' + why} on {device}, so NumPy runs it on a copy "
+                "on the host",
+                FallbackWarning,
+                stacklevel=3,
+            )
+    return run_on_host(function, device, args, kwargs)
+
+
+def answers(*references: object) -> Callable[[Function], Function]:
+    """Make the function the one that these NumPy functions call for a DeviceMatrix."""
+
+    def register(function: Function) -> Function:
+        _implementations.update(dict.fromkeys(references, function))
+        return function
+
+    return register
+
+
+def implements(reference: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Answer a NumPy function of the same signature, and leave to it what it does better: all
+    work on cpu, and arguments for which the function raises Unsupported."""
+
+    def wrap(function: Function) -> Function:
+        @functools.wraps(function)
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            device = device_of(*args, *kwargs.values())
+            if device.kind == "cpu":
+                return run_on_host(reference, device, args, kwargs)
+            try:
+                return function(*args, **kwargs)
+            except Unsupported as error:
+                return fall_back(reference, function.__name__, args, kwargs, str(error))
+
+        return answers(reference)(cast(Function, wrapper))
+
+    return wrap
+
+
+@method
+def __array_function__(
+    a: DeviceMatrix,
+    function: Callable[..., Any],
+    types: Iterable[type],
+    args: Any,
+    kwargs: Mapping[str, Any],
+) -> Any:
+    for kind in types:
+        if kind is not DeviceMatrix and not issubclass(kind, np.ndarray):
+            return NotImplemented
+    if ours := _implementations.get(function):
+        return ours(*args, **kwargs)
+    return fall_back(function, function.__name__, args, kwargs)
+
+
+def _array_ufunc(ufunc: np.ufunc, name: str, inputs: Any, kwargs: dict[str, Any] | None) -> Any:
+    if ours := getattr(_core.ufuncs.get(ufunc), name, None):
+        return ours(*inputs, **(kwargs or {}))
+    label = ufunc.__name__ if name == "__call__" else f"{ufunc.__name__}.{name}"
+    return fall_back(getattr(ufunc, name), label, inputs, kwargs or {})
+
+
+_core.hooks["array_ufunc"] = _array_ufunc
+_core.ufuncs[np.matmul] = _core.matmul
+for _name in ("sum", "prod", "mean", "max", "min", "any", "all", "argmax", "argmin"):
+    answers(getattr(np, _name))(getattr(_core, _name))
+answers(np.amax)(_core.max)
+answers(np.amin)(_core.min)

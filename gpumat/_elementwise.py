@@ -1,0 +1,132 @@
+"""Elementwise functions that are composed from the core's ufuncs, and fuse as those do."""
+
+from typing import Any
+
+import numpy as np
+
+from gpumat import _core
+from gpumat._core import DeviceMatrix
+from gpumat._creation import asarray
+from gpumat._dispatch import answers, implements
+from gpumat._methods import method
+
+Pair = tuple[Any, Any]
+
+
+def deliver(result: DeviceMatrix, out: Any) -> Any:
+    """The result, or if there is an `out`, that with the result written to it."""
+    if out is None:
+        return result
+    if out.shape != result.shape:
+        raise ValueError(f"out has shape {out.shape}, but the result has shape {result.shape}")
+    # Taking the larger of equals is a copy that follows the ufuncs' rules for out=.
+    return _core.maximum(result, result, out=out)
+
+
+@answers(np.where)
+def where(condition: Any, x: Any, y: Any, /) -> DeviceMatrix:
+    """Items of x where the condition holds, and of y elsewhere."""
+    return _core.where(condition, x, y)[...]
+
+
+@method
+@implements(np.clip)
+def clip(
+    a: Any,
+    a_min: Any = None,
+    a_max: Any = None,
+    out: Any = None,
+    *,
+    min: Any = None,
+    max: Any = None,
+    **options: Any,
+) -> Any:
+    """Items limited to [min, max]. Either bound may be None."""
+    a = asarray(a)
+    low, high = a_min if min is None else min, a_max if max is None else max
+    if a.dtype.kind in "iu":  # a Python int beyond the type's range limits nothing
+        low = None if type(low) is int and low <= np.iinfo(a.dtype).min else low
+        high = None if type(high) is int and high >= np.iinfo(a.dtype).max else high
+    if high is None:
+        return _core.maximum(a, a if low is None else low, out=out, **options)
+    return _core.minimum(a if low is None else _core.maximum(a, low), high, out=out, **options)
+
+
+@method
+@implements(np.round)
+def round(a: Any, decimals: int = 0, out: Any = None) -> Any:
+    """Items rounded to a number of decimals, with halves going to the even neighbour."""
+    a = asarray(a)
+    if a.dtype.kind in "iu" and decimals >= 0:
+        return _core.positive(a, out=out)
+    if decimals == 0:
+        return _core.rint(a, out=out)
+    if a.dtype.kind == "c":
+        result = a.copy("K")[...]
+        result.real, result.imag = round(a.real, decimals), round(a.imag, decimals)
+        return deliver(result[()], out)
+    scale = 10.0 ** abs(decimals)
+    result = _core.rint(a * scale) / scale if decimals > 0 else _core.rint(a / scale) * scale
+    return deliver(result.astype(a.dtype, copy=False), out)
+
+
+around = answers(np.around)(round)
+
+
+def _both(first: Any, second: Any, inputs: Any, out: Any, options: Any) -> Pair:
+    out = options.pop("out", None) or (*out, None, None)
+    # The second is taken before the first is written, since a destination may be an input.
+    later = second(*inputs, **{name: options[name] for name in options if name != "where"})
+    sooner = first(*inputs, out=out[0], **options)
+    if out[1] is None:
+        return sooner, later
+    return sooner, _core.maximum(later, later, out=out[1], where=options.get("where", True))
+
+
+def divmod(x1: Any, x2: Any, /, *out: Any, **options: Any) -> Pair:
+    """The floored quotient and the remainder."""
+    return _both(_core.floor_divide, _core.remainder, (x1, x2), out, options)
+
+
+def modf(x: Any, /, *out: Any, **options: Any) -> Pair:
+    """The fractional and the whole part of each item, both with its sign."""
+    x = asarray(x)
+    x = x.astype(np.result_type(x.dtype, np.float16), copy=False)
+    return _both(_core.fraction, _core.trunc, (x,), out, options)
+
+
+def frexp(x: Any, /, *out: Any, **options: Any) -> Pair:
+    """Mantissas in [0.5, 1) and exponents, such that x = mantissa * 2**exponent."""
+    return _both(_core.mantissa, _core.exponent, (x,), out, options)
+
+
+_core.ufuncs.update({np.divmod: divmod, np.modf: modf, np.frexp: frexp})
+
+
+@answers(np.real)
+def real(val: Any) -> DeviceMatrix:
+    """A view of the real parts."""
+    return asarray(val).real
+
+
+@answers(np.imag)
+def imag(val: Any) -> DeviceMatrix:
+    """A view of the imaginary parts."""
+    return asarray(val).imag
+
+
+@method
+def conj(a: DeviceMatrix) -> DeviceMatrix:
+    """The complex conjugate; a real matrix is its own."""
+    return _core.conjugate(a) if a.dtype.kind == "c" else a
+
+
+DeviceMatrix.conjugate = conj  # type: ignore[method-assign, assignment]
+
+
+@answers(np.astype)
+def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> DeviceMatrix:
+    """A copy of another type."""
+    if device is None:
+        return asarray(x).astype(dtype, copy=copy)
+    return asarray(x, dtype, device=device, copy=copy or None)

@@ -1,0 +1,61 @@
+"""The few methods and attributes of DeviceMatrix that are quicker to say in Python."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from gpumat import _core
+from gpumat._core import DeviceMatrix
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def method(function: Function) -> Function:
+    """Also make the function a method of DeviceMatrix."""
+    setattr(DeviceMatrix, function.__name__, function)
+    return function
+
+
+class Flags(NamedTuple):
+    """Contiguity ignores padding, so it tells which reshapes are views, as in NumPy."""
+
+    c_contiguous: bool
+    f_contiguous: bool
+    writeable: bool
+    is_scalar: bool
+
+    def __getitem__(self, name: str) -> bool:  # type: ignore[override]
+        short = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable"}
+        return bool(self._asdict()[short.get(name, name.lower())])
+
+
+def _flat_item(a: DeviceMatrix, position: int) -> DeviceMatrix:
+    if not -a.size <= position < a.size:
+        raise IndexError(f"index {position} is out of bounds for size {a.size}")
+    return a[np.unravel_index(int(position) % a.size, a.shape)]
+
+
+_core.hooks.update(flags=Flags, flat_item=_flat_item)
+
+
+@method
+def __contains__(a: DeviceMatrix, value: object) -> bool:
+    return bool(_core.any(a == value))
+
+
+@method
+def __copy__(a: DeviceMatrix) -> DeviceMatrix:
+    return a.copy("K")
+
+
+@method
+def __deepcopy__(a: DeviceMatrix, memo: object) -> DeviceMatrix:
+    return a.copy("K")
+
+
+@method
+def __round__(a: DeviceMatrix, ndigits: int | None = None) -> int | DeviceMatrix:
+    if a.ndim:
+        raise TypeError("round() needs a 0-dimensional matrix; use the round method")
+    return round(a.item()) if ndigits is None else a.round(ndigits)

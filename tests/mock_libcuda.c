@@ -1,0 +1,70 @@
+/* A stand-in for NVIDIA's driver, so that the cuda device compiles its kernels without a GPU.
+ * It prints the name of each kernel that is loaded, and does nothing else. */
+#include <stdio.h>
+#include <stdlib.h>
+
+static int setting(const char *name)
+{
+    const char *value = getenv(name);
+    return value ? (int)strtol(value, NULL, 10) : 0;
+}
+
+#define SUCCEEDS(name) \
+    int name(void)     \
+    {                  \
+        return 0;      \
+    }
+
+#define ANSWERS(name, type, value) \
+    int name(type out[1])          \
+    {                              \
+        *out = (value);            \
+        return 0;                  \
+    }
+
+/* clang-format off */
+SUCCEEDS(cuCtxSetCurrent) SUCCEEDS(cuMemHostRegister_v2) SUCCEEDS(cuMemHostUnregister)
+SUCCEEDS(cuMemcpyHtoDAsync_v2) SUCCEEDS(cuMemcpyDtoHAsync_v2) SUCCEEDS(cuMemcpy2DAsync_v2)
+SUCCEEDS(cuEventCreate) SUCCEEDS(cuEventRecord) SUCCEEDS(cuEventSynchronize)
+SUCCEEDS(cuStreamSynchronize) SUCCEEDS(cuModuleLoadData) SUCCEEDS(cuFuncSetAttribute)
+SUCCEEDS(cuLaunchKernel) SUCCEEDS(cuMemFree_v2) SUCCEEDS(cuGetErrorString)
+ANSWERS(cuDriverGetVersion, int, setting("MOCK_DRIVER"))
+ANSWERS(cuDeviceGetCount, int, 1)
+ANSWERS(cuDeviceGet, int, 0)
+ANSWERS(cuDeviceGetName, char, 0)
+ANSWERS(cuDevicePrimaryCtxRetain, size_t, 1)
+ANSWERS(cuCtxGetCurrent, size_t, 1)
+ANSWERS(cuMemAlloc_v2, size_t, 256)
+/* clang-format on */
+
+int cuInit(void)
+{
+    return setting("MOCK_INIT_ERROR");
+}
+
+int cuGetErrorName(int error, const char **name)
+{
+    *name = "CUDA_ERROR_FROM_THE_MOCK";
+    return 0;
+}
+
+int cuDeviceGetAttribute(int *out, int attribute)
+{
+    enum { MAJOR = 75, MINOR = 76, PROCESSORS = 132 };
+    int architecture = setting("MOCK_ARCHITECTURE");
+    *out = attribute == MAJOR ? architecture / 10 : attribute == MINOR ? architecture % 10 : PROCESSORS;
+    return 0;
+}
+
+int cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes)
+{
+    *free_bytes = *total_bytes = (size_t)80 << 30;
+    return 0;
+}
+
+int cuModuleGetFunction(void **out, void *module, const char *name)
+{
+    *out = module;
+    puts(name);
+    return fflush(stdout);
+}

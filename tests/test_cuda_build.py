@@ -1,0 +1,148 @@
+"""The cuda device as far as it can be checked without a GPU, against a mock driver."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from cuda import pathfinder
+from helpers import *
+
+pytestmark = any_one_device
+
+ROOT = Path(__file__).parents[1]
+
+EVERY_KERNEL = """
+    def zeros(dtype, *shape):
+        return gm.empty(shape, dtype)
+
+    ufuncs = {value for value in vars(gm).values() if isinstance(value, gm.ufunc)}
+    for dtype in ("bool", "int8", "uint64", "float16", "float32", "float64", "complex64", "complex128"):
+        x, total = zeros(dtype, 40), 0
+        for ufunc in sorted(ufuncs, key=repr):
+            if any(loop[0] == x.dtype.char for loop in ufunc.numpy.types):
+                other = 3 if ufunc is gm.ldexp else x
+                total = total + (ufunc(x) if ufunc.numpy.nin == 1 else ufunc(x, other if ufunc is not gm.power else 3))
+        if x.dtype.kind == "f":
+            total = total + gm.modf(x)[0] + sum(gm.frexp(x)) + x.astype("uint64") + x.astype("float16")
+        gm.compute(gm.where(x, total, 1))
+
+    for dtype in ("int8", "float16", "float32", "complex128"):
+        x = zeros(dtype, 4000, 300)
+        gm.compute([x + zeros(dtype, 300, 4000).T, x[1:, 1:] + 1, x.sum(), x.max(0), x.argmin(1)])
+    gm.compute([zeros("float32", 2**31) + 1, zeros("float32", 2**31).argmax(), gm.arange(9999)])
+
+    def multiply(path, dtype, m, k):
+        os.environ["GPUMAT_MATMUL"] = path
+        x = zeros(dtype, m, k)
+        x @ x.T
+
+    for shape in range(9):
+        multiply(f"tiled{shape}", "float32", 300, 100)
+    for dtype in ("bool", "int64", "float16", "float64", "complex128"):
+        multiply("direct", dtype, 3, 3)
+        multiply("tiled", dtype, 9, 9000)
+    for dtype in ("float32", "complex64") if os.environ["MOCK_ARCHITECTURE"] == "90" else ():
+        multiply("planes", dtype, 300, 9000)
+"""
+
+
+@pytest.fixture(scope="module")
+def toolkit(request):
+    """The folders of the CUDA Toolkit's headers."""
+    folders = {pathfinder.find_nvidia_header_directory(name) for name in ("cudart", "nvrtc", "cublas", "nvcc")}
+    if None in folders:
+        (pytest.fail if "toolkit" in request.config.required else pytest.skip)("no CUDA Toolkit")
+    return folders
+
+
+@pytest.fixture(scope="module")
+def run_on_mock(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("driver")
+    subprocess.run(["cc", "-shared", "-fPIC", ROOT / "tests/mock_libcuda.c", "-o", folder / "libcuda.so.1"], check=True)
+
+    def run(script, architecture=90, driver=13000, **env):
+        env = {"LD_LIBRARY_PATH": str(folder), "GPUMAT_DEVICE": "cuda", **env}
+        return " ".join(run_python(script, folder, XDG_CACHE_HOME=str(tmp_path_factory.mktemp("cache")),
+                                   MOCK_ARCHITECTURE=str(architecture), MOCK_DRIVER=str(driver), **env))
+
+    return run
+
+
+@pytest.mark.usefixtures("toolkit")
+@pytest.mark.parametrize("architecture", [75, 90, 120])
+def test_every_kernel_compiles(architecture, run_on_mock):
+    sources = [path for path in (ROOT / "csrc/kernels").rglob("*.c[lu]") if architecture == 90 or path.suffix == ".cl"]
+    kernels = {name for path in sources for name in re.findall(r"\b(gm_\w+)\(", path.read_text())}
+    assert set(run_on_mock(EVERY_KERNEL, architecture).split()) == kernels
+
+
+FAILING_CALL = """
+    try:
+        gm.ones(3)
+    except RuntimeError as error:
+        print(error)
+"""
+
+
+def test_a_missing_library_names_its_cure(run_on_mock):
+    hide = """
+    from cuda import pathfinder
+    def missing(name):
+        raise pathfinder.DynamicLibNotFoundError(name)
+    pathfinder.load_nvidia_dynamic_lib = missing"""
+    assert "pip install 'gpumat[cuda13]'" in run_on_mock(hide + FAILING_CALL)
+
+
+@pytest.mark.usefixtures("toolkit")
+def test_drivers_and_gpus_that_do_not_suit_the_libraries(run_on_mock):
+    assert "525 or later" in run_on_mock(FAILING_CALL, driver=11080)
+    assert "no longer supports" in run_on_mock(FAILING_CALL, architecture=35)
+    assert run_on_mock(FAILING_CALL, architecture=990) == "gm_map"  # through PTX
+
+
+def test_an_unusable_gpu_is_not_passed_over_in_silence(run_on_mock):
+    printed = run_on_mock("""
+        import warnings
+        from unittest import mock
+        card = mock.MagicMock(**{"__truediv__.return_value.read_text.side_effect": ["0x10de", "0x030200"]})
+        with mock.patch("pathlib.Path.glob", return_value=[card]), warnings.catch_warnings(record=True) as caught:
+            print(gm.device(), caught[0].message)
+        """, GPUMAT_DEVICE="", MOCK_INIT_ERROR="803", OCL_ICD_VENDORS="/nonexistent", OCL_ICD_FILENAMES="")
+    assert re.match(r"cpu .*cuInit failed with CUDA_ERROR_FROM_THE_MOCK.*nvidia-smi", printed)
+
+
+CHECKS = """
+#define TYPE(name, definition) _Static_assert(sizeof(name) == sizeof(definition), #name);
+#define CONSTANT(name, value) _Static_assert((name) == (value), #name);
+#define FUNCTION(result, name, parameters) result(*check_##name) parameters = name;
+#define FIELD(type, name) type name;
+#define SAME_FIELD(type, name) _Static_assert(offsetof(ours, name) == offsetof(CUDA_MEMCPY2D, name), #name);
+"""
+
+
+def check_symbols(device, headers, folders, extra=""):
+    symbols = ROOT / "csrc/device" / device / "symbols.h"
+    lists = re.findall(r"#define (GM_\w+_(TYPE|CONSTANT|FUNCTION)S)\(X\)", symbols.read_text())
+    assert lists
+    includes = "".join(f"#include <{name}>\n" for name in ["stddef.h", "stdint.h", *headers, symbols])
+    source = includes + CHECKS + "".join(f"{name}({check})\n" for name, check in lists) + extra
+    command = ["cc", "-xc", "-fsyntax-only", "-Werror", "-Wno-deprecated-declarations", "-DCL_TARGET_OPENCL_VERSION=120"]
+    done = subprocess.run([*command, *(f"-I{folder}" for folder in folders), "-"], input=source, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    # A bare name that the header redirects, as cuMemAlloc to cuMemAlloc_v2, is an older function.
+    names = re.findall(r"X\([\w *]+, (\w+),", symbols.read_text())
+    expanded = subprocess.run([*command, "-E", *(f"-I{folder}" for folder in folders), "-"], input=includes + " ".join(names), capture_output=True, text=True)
+    assert expanded.stdout.split()[-len(names) :] == names
+
+
+def test_cuda_symbols_match_the_toolkits_headers(toolkit):
+    fields = """typedef struct { GM_CUDA_MEMCPY2D_FIELDS(FIELD) } ours;
+                GM_CUDA_MEMCPY2D_FIELDS(SAME_FIELD) TYPE(CUDA_MEMCPY2D, ours)"""
+    check_symbols("cuda", ["cuda.h", "nvrtc.h", "cublas_v2.h"], toolkit, fields)
+
+
+def test_opencl_symbols_match_the_header(request):
+    if not Path("/usr/include/CL/cl.h").exists() and "opencl" not in request.config.required:
+        pytest.skip("no OpenCL headers")
+    check_symbols("opencl", ["CL/cl.h"], [])
