@@ -4,6 +4,9 @@ import os
 
 # Otherwise a suite with this many different expressions would soon stop fusing them.
 os.environ.setdefault("GPUMAT_COMPILE_BUDGET", "inf")
+# Compiling is most of the suite's time on PoCL, and these cut it to a third.
+os.environ.setdefault("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable")
+os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
 
 import pytest
 
@@ -39,6 +42,11 @@ def pytest_generate_tests(metafunc):
     only = metafunc.definition.get_closest_marker("only")
     kinds = [kind for kind in metafunc.config.kinds if not only or kind in only.args]
     metafunc.parametrize("device", kinds, indirect=True)
+
+
+def pytest_collection_modifyitems(items):
+    """A test for no device at hand is left out. The summary names what was not found."""
+    items[:] = [item for item in items if item.callspec.params["device"] in KINDS]
 
 
 @pytest.fixture(autouse=True)

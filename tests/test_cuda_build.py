@@ -117,16 +117,18 @@ CHECKS = """
 #define CONSTANT(name, value) _Static_assert((name) == (value), #name);
 #define FUNCTION(result, name, parameters) result(*check_##name) parameters = name;
 #define FIELD(type, name) type name;
-#define SAME_FIELD(type, name) _Static_assert(offsetof(ours, name) == offsetof(CUDA_MEMCPY2D, name), #name);
+#define SAME_FIELD(type, name) _Static_assert(offsetof(ours, name) == offsetof(theirs, name), #name);
+#define STRUCT(name, FIELDS) void check_##name(void) { \\
+    typedef struct { FIELDS(FIELD) } ours; typedef name theirs; FIELDS(SAME_FIELD) TYPE(name, ours) }
 """
 
 
-def check_symbols(device, headers, folders, extra=""):
+def check_symbols(device, headers, folders):
     symbols = ROOT / "csrc/device" / device / "symbols.h"
-    lists = re.findall(r"#define (GM_\w+_(TYPE|CONSTANT|FUNCTION)S)\(X\)", symbols.read_text())
+    lists = re.findall(r"#define (GM_\w+_(TYPE|STRUCT|CONSTANT|FUNCTION)S)\(X\)", symbols.read_text())
     assert lists
     includes = "".join(f"#include <{name}>\n" for name in ["stddef.h", "stdint.h", *headers, symbols])
-    source = includes + CHECKS + "".join(f"{name}({check})\n" for name, check in lists) + extra
+    source = includes + CHECKS + "".join(f"{name}({check})\n" for name, check in lists)
     command = ["cc", "-xc", "-fsyntax-only", "-Werror", "-Wno-deprecated-declarations", "-DCL_TARGET_OPENCL_VERSION=120"]
     done = subprocess.run([*command, *(f"-I{folder}" for folder in folders), "-"], input=source, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
@@ -137,9 +139,7 @@ def check_symbols(device, headers, folders, extra=""):
 
 
 def test_cuda_symbols_match_the_toolkits_headers(toolkit):
-    fields = """typedef struct { GM_CUDA_MEMCPY2D_FIELDS(FIELD) } ours;
-                GM_CUDA_MEMCPY2D_FIELDS(SAME_FIELD) TYPE(CUDA_MEMCPY2D, ours)"""
-    check_symbols("cuda", ["cuda.h", "nvrtc.h", "cublas_v2.h"], toolkit, fields)
+    check_symbols("cuda", ["cuda.h", "nvrtc.h", "cublas_v2.h"], toolkit)
 
 
 def test_opencl_symbols_match_the_header(request):

@@ -80,7 +80,7 @@ def test_a_warm_start_compiles_nothing(tmp_path):
 @needs_kernels
 def test_an_unusable_cache_directory_costs_only_time(tmp_path):
     (tmp_path / "file").write_text("")
-    assert run_python("print(gm.ones(2) + 1)", tmp_path, XDG_CACHE_HOME=str(tmp_path / "file")) == ["[2.", "2.]"]
+    assert run_python("print(gm.ones(2) + 1)", tmp_path, XDG_CACHE_HOME=str(tmp_path / "file"), POCL_CACHE_DIR=str(tmp_path)) == ["[2.", "2.]"]
 
 
 def test_ctrl_c_still_reaches_python(tmp_path):

@@ -6,7 +6,7 @@
 #include "base/workers.h"
 
 /* Small enough that a chunk gives every thread a few pieces, and that a swap finds it in cache. */
-static const int64_t piece_bytes = 128 * GM_KIB;
+static const int64_t piece_bytes = 64 * GM_KIB;
 
 typedef struct {
     const gm_host_array *array;

@@ -1,8 +1,9 @@
 /* Loading a vendor's shared library, whose headers the build does without.
  *
- * Each library has a symbols file with three lists, which tests/test_vendor_symbols.py checks
+ * Each library has a symbols file with these lists, which tests/test_vendor_symbols.py checks
  * against the vendor's own header:
  *   types      X(name, definition)
+ *   structs    X(name, a list of X(type, field))
  *   constants  X(name, value)
  *   functions  X(result, name, (parameters)) */
 #pragma once
@@ -10,6 +11,8 @@
 #include "base/status.h"
 
 #define GM_DECLARE_TYPE(name, definition) typedef definition name;
+#define GM_DECLARE_FIELD(type, name) type name;
+#define GM_DECLARE_STRUCT(name, FIELDS) typedef struct { FIELDS(GM_DECLARE_FIELD) } name;
 #define GM_DECLARE_CONSTANT(name, value) enum { name = (value) };
 #define GM_SYMBOL_FIELD(result, name, parameters) result(*name) parameters;
 #define GM_SYMBOL_NAME(result, name, parameters) #name,

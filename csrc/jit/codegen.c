@@ -189,6 +189,7 @@ static void write_reduce(gm_text *text, const void *untyped_key)
     gm_define(text, "COMPLEX", gm_is_complex(dtype));
     if (key->reduction.finds_position) {
         gm_define(text, "POSITION_OF_BEST", 1);
+        gm_define(text, "IN_ORDER", key->reduction.in_order);
         write_operation(&out, "combine", key->reduction.op, GM_BOOL, pair);
         write_operation(&out, "is_same", GM_OP_equal, GM_BOOL, pair);
         write_operation(&out, "is_nan", GM_OP_isnan, GM_BOOL, pair);

@@ -69,6 +69,7 @@ static gm_status build(const gm_kernel **out, gm_kernels *kernels, const gm_vari
     gm_text source = {0};
     /* The first line ties the cached binary to the device and driver that it was made for. */
     gm_text_printf(&source, "// %s, %s\n", device->model, device->driver);
+    gm_define(&source, "ON_CPU", !device->is_gpu);
     gm_text_append(&source, device->ops->prelude);
     gm_text_append(&source, gm_source_types);
     variant->recipe->write(&source, variant->key);

@@ -37,7 +37,7 @@ typedef struct {
     uint8_t ndim, rows, lanes, lane_axis, wide, tiled;
     uint8_t input_count, operand_count, scalar_words, step_count;
     struct {
-        uint8_t op, dtype, kept, item, position, finds_position, partial, merging;
+        uint8_t op, dtype, kept, item, position, finds_position, in_order, partial, merging;
     } reduction;
     struct {
         uint8_t dtype, access;

@@ -3,6 +3,7 @@
 
 KERNEL(GM_GROUP_THREADS) gm_map(HANDLES const params p)
 {
+    begin_kernel();
     const int thread = thread_id();
     index at[ROWS][NDIM];
     int lanes[ROWS];

@@ -4,6 +4,7 @@
 
 KERNEL(GM_GROUP_THREADS) gm_mirror(GLOBAL char *c, const gm_mirror_params p)
 {
+    begin_kernel();
     SHARED item tile[TILE][TILE + 1];
     u32 index = group_id();
     const i64 left = (i64)take(&index, p.tiles) * TILE, top = (i64)take(&index, p.tiles) * TILE;

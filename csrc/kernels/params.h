@@ -24,7 +24,8 @@ typedef struct {
     i64 span, split_stride; /* the items in one split, and the bytes between splits' results */
     i64 identity[2], divisor;
     i32 output_threads, item_threads; /* how a group's threads are dealt out */
-    u32 output_tiles, unused;
+    gm_divider neighbours;            /* whichever of those two runs along memory */
+    gm_divider tiles;                 /* groups for each split */
 } gm_reduce_head;
 
 /* An input of a product is a stack of lines, each k deep: the rows of a, or the columns of b. */

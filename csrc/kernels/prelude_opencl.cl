@@ -3,6 +3,7 @@
 #pragma OPENCL FP_CONTRACT OFF
 
 #define KERNEL(threads) kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void
+#define CROWDED_KERNEL(threads, groups) KERNEL(threads)
 #define INLINE static inline __attribute__((always_inline))
 #define GLOBAL global
 #define LOCAL local
@@ -12,6 +13,7 @@ typedef char i8;
 typedef long i64;
 typedef ulong u64;
 
+#define begin_kernel()
 #define thread_id() ((int)get_local_id(0))
 #define group_id() ((uint)get_group_id(0))
 #define group_barrier() barrier(CLK_LOCAL_MEM_FENCE)

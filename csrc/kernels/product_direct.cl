@@ -3,6 +3,7 @@
 KERNEL(GM_GROUP_THREADS)
 gm_product_direct(GLOBAL const char *a, GLOBAL const char *b, GLOBAL char *c, const gm_product_params p)
 {
+    begin_kernel();
     u32 index = group_id() * GM_GROUP_THREADS + thread_id();
     if (index >= p.count)
         return;

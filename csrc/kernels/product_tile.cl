@@ -13,17 +13,18 @@
 #define RUN MIN(TM, 4) /* a thread's rows and columns come in runs that one load can fetch */
 #define PAD (16 / sizeof(number))
 #define STEPS MIN(BK / SLICES, TM * TN > 16 ? 16 : 4)
+#define RESIDENT_GROUPS (TM * TN * sizeof(number) <= 64 ? 3 : sizeof(number) <= 8 ? 2 : 1)
 
 #if LISTED
 #define LIST_PARAMETERS , GLOBAL const i32 *rows, GLOBAL const i32 *skipped
 #define ROW(i) ((i64)rows[i])
 #define SKIPPED(column) (skipped && skipped[column] == GM_REPAIRED)
 #else
+#define LISTED 0
 #define LIST_PARAMETERS
 #define ROW(i) (i)
 #define SKIPPED(column) 0
 #endif
-#define COLUMN(j) (j)
 
 typedef PACK(item, PACK_ITEMS, PACK_BYTES) pack;
 
@@ -38,49 +39,53 @@ typedef union ALIGNED(16) {
     number sums[SLICES][TY][BN];
 } tile_memory;
 
+/* A block is fetched as ACROSS packs along the way that it is loaded, and so many of those along the
+ * other way. A thread keeps its place in the first way, and takes every STEP-th in the other. */
+#define ACROSS(lines, along_depth) (((along_depth) ? BK : (lines)) / PACK_ITEMS)
+#define STEP(lines, along_depth) (GM_GROUP_THREADS / ACROSS(lines, along_depth))
 #define PACKS(lines) ((lines) * BK / PACK_ITEMS)
 #define PACKS_EACH(lines) ((PACKS(lines) + GM_GROUP_THREADS - 1) / GM_GROUP_THREADS)
 
 /* Runs the statement for each of this thread's packs, which starts at `line` and `deep`. */
-#define EACH_PACK(lines, along_depth, ...)                                                       \
+#define EACH_PACK(x, lines, along_depth, ...)                                                    \
     UNROLL                                                                                       \
     for (int i = 0; i < PACKS_EACH(lines); i++) {                                                \
-        const int number_of_pack = thread + i * GM_GROUP_THREADS;                                \
-        const int across = ((along_depth) ? BK : (lines)) / PACK_ITEMS;                          \
-        const int major = number_of_pack / across, minor = number_of_pack % across * PACK_ITEMS; \
-        const int line = (along_depth) ? major : minor, deep = (along_depth) ? minor : major;    \
-        if (PACKS(lines) % GM_GROUP_THREADS == 0 || number_of_pack < PACKS(lines)) {             \
+        const int line = x##_line + ((along_depth) ? i * STEP(lines, along_depth) : 0);          \
+        const int deep = x##_deep + ((along_depth) ? 0 : i * STEP(lines, along_depth));          \
+        if (PACKS(lines) >= GM_GROUP_THREADS || thread < PACKS(lines)) {                         \
             __VA_ARGS__                                                                          \
         }                                                                                        \
     }
 
-/* Loads the first `count` items of a pack, and makes the others zero. */
-INLINE pack fetch(GLOBAL const char *address, int count, int packed, i64 stride)
-{
-    pack items = {0};
-    if (packed && count >= PACK_ITEMS) {
-        items.raw = AT(const RAW(PACK_BYTES), address);
-    } else {
-        UNROLL
-        for (int i = 0; i < PACK_ITEMS; i++)
-            if (i < count)
-                items.at[i] = AT(const item, address + i * stride);
-    }
-    return items;
-}
+/* Moves the pointer x to this thread's first pack. Listed lines are looked up at each load. */
+#define AIM(x, lines, along_depth, first, is_listed)                                             \
+    const int x##_minor = thread % ACROSS(lines, along_depth) * PACK_ITEMS;                      \
+    const int x##_major = thread / ACROSS(lines, along_depth);                                   \
+    const int x##_line = (along_depth) ? x##_major : x##_minor;                                  \
+    const int x##_deep = (along_depth) ? x##_minor : x##_major;                                  \
+    const i64 x##_step = STEP(lines, along_depth) * ((along_depth) ? p.x.line_stride : p.x.depth_stride); \
+    x += ((is_listed) ? 0 : (first) + x##_line) * p.x.line_stride + x##_deep * p.x.depth_stride; \
+    pack next_##x[PACKS_EACH(lines)] = {0};
 
-#define FETCH(x, lines, along_depth, first, present, LINE)                                         \
-    EACH_PACK(lines, along_depth, {                                                                \
-        const int count = (along_depth) ? (line < (present) ? ahead - deep : 0)                    \
-                                        : (deep < ahead ? (present) - line : 0);                   \
-        const i64 which = count > 0 ? LINE((first) + line) : 0;                                    \
-        next_##x[i] = fetch(x + which * p.x.line_stride + deep * p.x.depth_stride, count, p.x.packed, \
-                            (along_depth) ? p.x.depth_stride : p.x.line_stride);                   \
-    })                                                                                             \
+#define ADDRESS(x, is_listed) (x + ((is_listed) ? ROW(first_row + line) * p.x.line_stride : i * x##_step))
+
+/* Depth past the end must be zeros. Lines past the end feed only sums that are never stored. */
+#define FETCH(x, lines, along_depth, present, is_listed)                                         \
+    if (p.x.packed && ahead == BK && ((along_depth) || x##_line + PACK_ITEMS <= (present))) {    \
+        EACH_PACK(x, lines, along_depth,                                                         \
+                  if (line < (present)) next_##x[i].raw = AT(const RAW(PACK_BYTES), ADDRESS(x, is_listed));) \
+    } else if (x##_line < (present)) {                                                           \
+        EACH_PACK(x, lines, along_depth, UNROLL for (int j = 0; j < PACK_ITEMS; j++) {           \
+            const item nothing = {0};                                                            \
+            const i64 stride = (along_depth) ? p.x.depth_stride : p.x.line_stride;               \
+            const bool exists = deep + ((along_depth) ? j : 0) < ahead && line + ((along_depth) ? 0 : j) < (present); \
+            next_##x[i].at[j] = exists ? AT(const item, ADDRESS(x, is_listed) + j * stride) : nothing; \
+        })                                                                                       \
+    }                                                                                            \
     x += BK * p.x.depth_stride;
 
-#define STAGE(x, lines, along_depth)                                                               \
-    EACH_PACK(lines, along_depth, UNROLL for (int j = 0; j < PACK_ITEMS; j++)                      \
+#define STAGE(x, lines, along_depth)                                                             \
+    EACH_PACK(x, lines, along_depth, UNROLL for (int j = 0; j < PACK_ITEMS; j++)                 \
               tile->inputs.x[deep + ((along_depth) ? j : 0)][line + ((along_depth) ? 0 : j)] = widen(next_##x[i].at[j]);)
 
 /* Where a thread's i-th row or column lies in the tile. */
@@ -109,10 +114,11 @@ INLINE void multiply_tile(LOCAL tile_memory *tile, GLOBAL const char *a, GLOBAL 
         sums[i / TN][i % TN] = zero();
 
     /* Each round fetches one block into registers while it multiplies the block before. */
-    pack next_a[PACKS_EACH(BM)], next_b[PACKS_EACH(BN)];
+    AIM(a, BM, A_ALONG_DEPTH, first_row, LISTED)
+    AIM(b, BN, B_ALONG_DEPTH, first_column, 0)
     int ahead = (int)MIN(depth, BK);
-    FETCH(a, BM, A_ALONG_DEPTH, first_row, height, ROW)
-    FETCH(b, BN, B_ALONG_DEPTH, first_column, width, COLUMN)
+    FETCH(a, BM, A_ALONG_DEPTH, height, LISTED)
+    FETCH(b, BN, B_ALONG_DEPTH, width, 0)
     while (depth > 0) {
         STAGE(a, BM, A_ALONG_DEPTH)
         STAGE(b, BN, B_ALONG_DEPTH)
@@ -121,8 +127,8 @@ INLINE void multiply_tile(LOCAL tile_memory *tile, GLOBAL const char *a, GLOBAL 
         depth -= BK;
         if (depth > 0) {
             ahead = (int)MIN(depth, BK);
-            FETCH(a, BM, A_ALONG_DEPTH, first_row, height, ROW)
-            FETCH(b, BN, B_ALONG_DEPTH, first_column, width, COLUMN)
+            FETCH(a, BM, A_ALONG_DEPTH, height, LISTED)
+            FETCH(b, BN, B_ALONG_DEPTH, width, 0)
         }
 
         /* Summing each block apart first cuts the rounding error, where registers allow it. */

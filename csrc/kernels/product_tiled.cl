@@ -1,8 +1,9 @@
 /* The portable matrix product: one group for each tile of c and each split of k. */
 
-KERNEL(GM_GROUP_THREADS)
+CROWDED_KERNEL(GM_GROUP_THREADS, RESIDENT_GROUPS)
 gm_product_tiled(GLOBAL const char *a, GLOBAL const char *b, GLOBAL char *c, const gm_product_params p)
 {
+    begin_kernel();
     SHARED tile_memory tile;
     u32 index = group_id();
     const i64 column = (i64)take(&index, p.columns) * BN, row = (i64)take(&index, p.rows) * BM;

@@ -3,7 +3,7 @@
  * A long reduction runs in two stages: the first (PARTIAL) stores a state for each split, and the
  * second (MERGING) reduces those states. Besides what access.cl lists, the generated text defines:
  *   one of FOLD, COMPENSATED_SUM and POSITION_OF_BEST
- *   KEPT, PARTIAL, MERGING, COMPLEX
+ *   KEPT, PARTIAL, MERGING, COMPLEX, IN_ORDER
  *   value, part               the accumulator's type, and that of its parts if it is complex
  *   ITEM, POSITION            what COMPUTE yields
  *   finish(value)             the conversion to the result's type
@@ -13,7 +13,7 @@
 
 typedef value state;
 #define START(identity) (identity)
-#define ABSORB(s) combine(s, ITEM)
+#define ABSORB(s, exists) combine(s, (exists) ? ITEM : identity)
 #define merge combine
 #define CONCLUDE(s, divisor) finish(s)
 
@@ -47,17 +47,19 @@ INLINE state merge(state s, state other)
 INLINE value conclude(state s, part divisor)
 {
     value total = is_finite(s.error) ? plus(s.sum, s.error) : s.sum;
+    if (divisor != 1) {
 #if COMPLEX
-    total.re /= divisor;
-    total.im /= divisor;
-    return total;
+        total.re /= divisor;
+        total.im /= divisor;
 #else
-    return total / divisor;
+        total /= divisor;
 #endif
+    }
+    return total;
 }
 
 #define START start
-#define ABSORB(s) absorb(s, ITEM)
+#define ABSORB(s, exists) absorb(s, (exists) ? ITEM : identity)
 #define CONCLUDE(s, divisor) finish(conclude(s, divisor))
 
 #else /* POSITION_OF_BEST */
@@ -82,9 +84,21 @@ INLINE state merge(state s, state other)
     return beaten | (tied & (other.position < s.position)) ? other : s;
 }
 
-#define START(identity) candidate(identity, ~(index)0)
-#define ABSORB(s) merge(s, candidate(ITEM, (index)POSITION))
-#define CONCLUDE(s, divisor) ((i64)(s).position)
+/* Where a thread meets its items in the order of their positions, only a better one counts. */
+INLINE state absorb(state s, value item, index position)
+{
+#if IN_ORDER
+    return !is_nan(s.best) & (is_nan(item) | combine(item, s.best)) ? candidate(item, position) : s;
+#else
+    return merge(s, candidate(item, position));
+#endif
+}
+
+/* If no item beats the identity, they all equal it, and the first wins. */
+#define NOWHERE (~(index)0)
+#define START(identity) candidate(identity, NOWHERE)
+#define ABSORB(s, exists) absorb(s, (exists) ? ITEM : identity, (exists) ? (index)POSITION : NOWHERE)
+#define CONCLUDE(s, divisor) ((s).position == NOWHERE ? 0 : (i64)(s).position)
 
 #endif
 
@@ -104,18 +118,19 @@ INLINE state merge(state s, state other)
 
 KERNEL(GM_GROUP_THREADS) gm_reduce(HANDLES const params p)
 {
-    SHARED state shared[GM_GROUP_THREADS];
+    begin_kernel();
+    SHARED state shared[RESULTS][GM_GROUP_THREADS];
     SCALAR(value, identity, p.head.identity[0], p.head.identity[1]);
     SCALAR(part, divisor, p.head.divisor, 0);
 
     /* Neighbouring threads take neighbouring memory, whichever kind of axis that is. */
     const int thread = thread_id(), outputs = p.head.output_threads, team = p.head.item_threads;
-    const int slot = LANE_AXIS < KEPT ? thread % outputs : thread / team;
-    const int rank = LANE_AXIS < KEPT ? thread / outputs : thread % team;
+    const int major = QUOTIENT((u32)thread, p.head.neighbours), minor = thread - major * (int)p.head.neighbours.length;
+    const int slot = LANE_AXIS < KEPT ? minor : major, rank = LANE_AXIS < KEPT ? major : minor;
     const int teammate_step = LANE_AXIS < KEPT ? outputs : 1;
 
-    const u32 split = group_id() / p.head.output_tiles;
-    const index output = (index)(group_id() % p.head.output_tiles) * outputs + slot;
+    const u32 split = QUOTIENT(group_id(), p.head.tiles);
+    const index output = (index)(group_id() - split * (u32)p.head.tiles.length) * outputs + slot;
     const bool works = output < (index)p.head.outputs && slot < outputs && rank < team;
 
     index at[ROWS][NDIM];
@@ -145,33 +160,34 @@ KERNEL(GM_GROUP_THREADS) gm_reduce(HANDLES const params p)
         }
         INPUTS(DECLARE)
         INPUTS(LOAD)
+        /* With a branch here, the compiler would move each load down to it, and wait for each. */
         UNROLL
         for (int row = 0; row < ROWS; row++) {
 #if MERGING
-            EACH_LANE(states[0] = merge(states[0], x0[row].at[0]))
+            states[0] = merge(states[0], lanes[row] > 0 ? x0[row].at[0] : START(identity));
 #else
-            EACH_LANE({
+            UNROLL
+            for (int lane = 0; lane < LANES; lane++) {
                 COMPUTE(row, lane)
-                states[lane % RESULTS] = ABSORB(states[lane % RESULTS]);
-            })
+                states[lane % RESULTS] = ABSORB(states[lane % RESULTS], lane < lanes[row]);
+            }
 #endif
         }
     }
 
     /* A tree over each team, whose shape depends on nothing but the team's size. */
-    UNROLL
-    for (int lane = 0; lane < RESULTS; lane++) {
-        for (int left = team; left > 1;) {
-            const int kept = (left + 1) / 2;
+    for (int left = team; left > 1;) {
+        const int kept = (left + 1) / 2;
+        UNROLL
+        for (int lane = 0; lane < RESULTS; lane++)
             if (rank >= kept && rank < left)
-                shared[thread] = states[lane];
-            group_barrier();
+                shared[lane][thread] = states[lane];
+        group_barrier();
+        UNROLL
+        for (int lane = 0; lane < RESULTS; lane++)
             if (works && rank + kept < left)
-                states[lane] = merge(states[lane], shared[thread + kept * teammate_step]);
-            left = kept;
-        }
-        if (RESULTS > 1)
-            group_barrier();
+                states[lane] = merge(states[lane], shared[lane][thread + kept * teammate_step]);
+        left = kept;
     }
 
     if (works && rank == 0) {

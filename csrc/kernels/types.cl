@@ -1,6 +1,11 @@
 /* The types and small helpers that every kernel has. */
 
+/* A GPU keeps arrays in registers only if their loops are unrolled. A CPU compiles far faster if not. */
+#if ON_CPU
+#define UNROLL _Pragma("unroll 1")
+#else
 #define UNROLL _Pragma("unroll")
+#endif
 #define ALIGNED(bytes) __attribute__((aligned(bytes)))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))

@@ -10,6 +10,7 @@ enum {
     THREADS_PER_PROCESSOR = 4096, /* two full loads, so that a straggler costs little */
     LONGEST_UNSPLIT_RUN = 32,     /* items for one thread; past this a second launch pays */
     SHORTEST_SPLIT_RUN = 8,
+    MOST_STATE_BYTES = 64, /* for one thread; a group keeps them all in shared memory */
 };
 
 typedef struct {
@@ -35,6 +36,15 @@ static double identity_of(gm_op op)
     default:
         return 0;
     }
+}
+
+/* At least the size of the kernel's `state`. */
+static int64_t state_bytes_of(const request *asked)
+{
+    int64_t itemsize = gm_itemsize(asked->dtype);
+    if (gm_reduction_finds_position(asked->reduction->op))
+        return 2 * gm_max(itemsize, 8);
+    return asked->reduction->op == GM_OP_add && gm_is_inexact(asked->dtype) ? 2 * itemsize : itemsize;
 }
 
 static int add_positions(gm_program *program, const request *asked)
@@ -88,7 +98,7 @@ static void choose_lanes(gm_program *program, const request *asked, bool along_k
     for (int k = 0; k < key->input_count && !gm_is_inexact(asked->dtype); k++)
         if (key->operands[k].access != GM_ACCESS_COUNTING)
             itemsize = gm_max(itemsize, gm_itemsize(key->operands[k].dtype));
-    int64_t lanes = gm_min(16 / itemsize, along_kept ? 8 : 16);
+    int64_t lanes = gm_min(16 / itemsize, along_kept ? MOST_STATE_BYTES / state_bytes_of(asked) : 16);
     while (length % lanes && length < 4 * lanes)
         lanes /= 2;
     key->lanes = (uint8_t)lanes;
@@ -101,6 +111,16 @@ static void choose_lanes(gm_program *program, const request *asked, bool along_k
         key->reduction.kept -= axis < key->reduction.kept;
     }
     key->lane_axis = (uint8_t)lane_axis;
+}
+
+/* Whether the reduced axes are walked in the order of the positions, which are the last input. */
+static bool counts_upward(const gm_program *program)
+{
+    const int64_t *strides = program->operands[program->key.input_count - 1].strides;
+    for (int axis = program->key.reduction.kept + 1; axis < program->ndim; axis++)
+        if (strides[axis] > strides[axis - 1])
+            return false;
+    return true;
 }
 
 typedef struct {
@@ -123,21 +143,24 @@ static geometry deal_out(const gm_program *program, const request *asked, bool m
 
     /* A team is no larger than gives each thread a few items, or than filling the device takes. */
     int64_t wanted = (int64_t)gm_array_context(asked->out)->device->processors * THREADS_PER_PROCESSOR;
-    int64_t team = gm_min(gm_ceil_pow2(gm_ceil_div(head->items, 4)), GM_GROUP_THREADS);
-    int64_t filling = gm_ceil_pow2(gm_ceil_div(wanted, head->outputs));
-    if (key->lane_axis < key->reduction.kept) {
-        int64_t side_by_side = gm_min(head->outputs, WARP);
-        team = gm_min(team, gm_min(GM_GROUP_THREADS / side_by_side, gm_max(filling, WARP / side_by_side)));
-    } else {
-        team = gm_min(team, gm_max(filling, WARP));
+    int64_t team = gm_clamp(gm_ceil_div(head->items, 4), 1, GM_GROUP_THREADS);
+    int64_t filling = gm_ceil_pow2(gm_ceil_div(wanted, head->outputs)), side_by_side = WARP;
+    bool along_kept = key->lane_axis < key->reduction.kept;
+    if (along_kept) {
+        if (head->outputs < 8 * (int64_t)WARP) /* so that no tile is nearly empty */
+            side_by_side = gm_ceil_div(head->outputs, gm_max(head->outputs / WARP, 1));
+        team = gm_min(team, gm_min(GM_GROUP_THREADS / side_by_side, filling));
+    } else if (team > WARP) {
+        team = gm_min(gm_ceil_pow2(team), gm_max(filling, WARP));
     }
     head->item_threads = (i32)team;
+    head->tiles = gm_divider_of(gm_ceil_div(head->outputs, GM_GROUP_THREADS / team));
     head->output_threads = (i32)gm_min(GM_GROUP_THREADS / team, head->outputs);
-    head->output_tiles = (u32)gm_ceil_div(head->outputs, head->output_threads);
+    head->neighbours = gm_divider_of(along_kept ? head->output_threads : team);
 
     int64_t run = head->items / team, splits = 1;
     if (may_split && run > LONGEST_UNSPLIT_RUN)
-        splits = gm_clamp(wanted / GM_GROUP_THREADS / head->output_tiles, 1, run / SHORTEST_SPLIT_RUN);
+        splits = gm_clamp(wanted / GM_GROUP_THREADS / head->tiles.length, 1, run / SHORTEST_SPLIT_RUN);
     head->span = gm_round_up(gm_max(gm_ceil_div(head->items, splits), 1), team);
     plan.splits = gm_max(gm_ceil_div(head->items, head->span), 1);
     return plan;
@@ -146,8 +169,10 @@ static geometry deal_out(const gm_program *program, const request *asked, bool m
 static gm_status launch(gm_program *program, const request *asked, const geometry *plan)
 {
     gm_program_key *key = &program->key;
-    key->rows = (uint8_t)(key->lanes * key->input_count > 16 ? 1 : key->lanes * key->input_count > 8 ? 2 : key->lanes > 1 ? 4 : 8);
-    key->rows = (uint8_t)gm_min(key->rows, plan->head.span > 4 * (int64_t)plan->head.item_threads ? 8 : 4);
+    /* Enough rows to keep about 64 bytes of loads in flight, if a thread has that many. */
+    int64_t items = (int64_t)key->lanes * key->input_count, run = gm_ceil_div(plan->head.span, plan->head.item_threads);
+    int64_t rows = items > 16 ? 1 : items > 8 ? 2 : items > 2 || run <= 4 ? 4 : 8;
+    key->rows = (uint8_t)(run == 1 ? 1 : rows);
     gm_program_choose_access(program);
     for (int k = 0; k < key->operand_count; k++) {
         bool too_long = key->lanes * gm_itemsize(key->operands[k].dtype) > 64;
@@ -155,14 +180,14 @@ static gm_status launch(gm_program *program, const request *asked, const geometr
             key->operands[k].access = GM_ACCESS_STRIDED;
     }
     return gm_program_launch(program, &gm_array_context(asked->out)->kernels, &gm_reduce_recipe, &plan->head,
-                             sizeof plan->head, plan->lengths, plan->head.output_tiles * plan->splits);
+                             sizeof plan->head, plan->lengths, plan->head.tiles.length * plan->splits);
 }
 
 /* The first stage leaves a state for each split and result, and the second reduces the splits. */
 static gm_status run_in_two_stages(gm_program *program, const request *asked, geometry *plan)
 {
     int output = program->key.input_count, kept = program->key.reduction.kept;
-    int64_t state_bytes = 2 * gm_max(gm_itemsize(asked->dtype), program->key.reduction.finds_position ? 8 : 1);
+    int64_t state_bytes = state_bytes_of(asked);
 
     gm_layout shape = {.ndim = kept + 1}, states = shape, results = shape;
     results.offset = program->operands[output].offset;
@@ -220,6 +245,7 @@ static gm_status run(gm_program *program, int value, void *job)
 
     choose_lanes(program, asked, arrange_axes(program, asked));
     key->wide = gm_program_is_wide(program);
+    key->reduction.in_order = key->reduction.finds_position && counts_upward(program);
     geometry plan = deal_out(program, asked, key->reduction.kept < GM_MAX_DIMS);
     return plan.splits > 1 ? run_in_two_stages(program, asked, &plan) : launch(program, asked, &plan);
 }

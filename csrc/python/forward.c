@@ -128,8 +128,11 @@ static PyObject *loop_keywords(const gm_term *term)
 {
     int count = gm_ops[term->op].inputs;
     PyObject *signature = PyTuple_New(count + 1);
-    for (int i = 0; signature && i <= count; i++)
-        PyTuple_SetItem(signature, i, Py_NewRef((PyObject *)gmpy.descrs[i < count ? term->inputs[i]->dtype : term->result]));
+    bool is_mixed = term->inputs[0]->dtype != term->inputs[count - 1]->dtype; /* NumPy finds those */
+    for (int i = 0; signature && i <= count; i++) {
+        PyObject *descr = (PyObject *)gmpy.descrs[i < count ? term->inputs[i]->dtype : term->result];
+        PyTuple_SetItem(signature, i, Py_NewRef(i < count && is_mixed ? Py_None : descr));
+    }
     return Py_BuildValue("{sNss}", "signature", signature, "casting", "unsafe");
 }
 
@@ -138,7 +141,7 @@ static PyObject *call_numpy(const gm_term *term, PyObject *out)
     const gmpy_numpy_op *op = &gmpy_numpy_ops[term->op];
     bool is_simple = op->outputs == 1, takes_out = is_simple && out, casts = takes_out && term->result != term->dtype;
     int count = gm_ops[term->op].inputs;
-    PyObject *call = PyTuple_New(1 + count + takes_out);
+    PyObject *call = PyTuple_New(1 + count);
     if (!call)
         return NULL;
     PyTuple_SetItem(call, 0, Py_NewRef(op->ufunc));
@@ -154,11 +157,9 @@ static PyObject *call_numpy(const gm_term *term, PyObject *out)
         casts |= differs && is_simple;
         PyTuple_SetItem(call, 1 + i, input);
     }
-    if (takes_out)
-        PyTuple_SetItem(call, 1 + count, Py_NewRef(out));
 
-    PyObject *keywords = casts ? loop_keywords(term) : NULL;
-    if (casts && !keywords)
+    PyObject *keywords = casts ? loop_keywords(term) : takes_out ? PyDict_New() : NULL;
+    if ((casts || takes_out) && (!keywords || (takes_out && PyDict_SetItemString(keywords, "out", out) < 0)))
         Py_CLEAR(call);
     PyObject *value = gmpy_call_quietly(call, keywords);
     Py_XDECREF(keywords);

@@ -126,13 +126,7 @@ static int resolve(gmpy_loop *out, gm_op op, int first_type, int second_type, Py
     bool is_known = true;
     for (int i = 0; i <= inputs; i++) {
         PyObject *descr = PyTuple_GetItem(resolved, i < inputs ? i : inputs + gmpy_numpy_ops[op].output);
-        if (gmpy_find_dtype(&found[i], (PyArray_Descr *)descr))
-            continue;
-        /* A comparison with a Python int has a loop of its own, that takes an object. */
-        if (i < inputs && inputs == 2 && types[i] == GMPY_WEAK_INT)
-            found[i] = (gm_dtype)types[!i];
-        else
-            is_known = false;
+        is_known &= gmpy_find_dtype(&found[i], (PyArray_Descr *)descr);
     }
     if (!(is_known &= gm_op_formula(op, found[0]) != NULL))
         PyErr_Format(PyExc_TypeError, "gpumat has no %s for the types %R", gm_ops[op].name, resolved);

@@ -9,11 +9,7 @@
 #include "kernels/sources.h"
 
 GM_CUDA_CONSTANTS(GM_DECLARE_CONSTANT)
-
-#define DECLARE_FIELD(type, name) type name;
-typedef struct {
-    GM_CUDA_MEMCPY2D_FIELDS(DECLARE_FIELD)
-} CUDA_MEMCPY2D;
+GM_CUDA_STRUCTS(GM_DECLARE_STRUCT)
 
 static struct {
     GM_CUDA_FUNCTIONS(GM_SYMBOL_FIELD)
@@ -153,6 +149,10 @@ static gm_status cuda_load(gm_device *device, gm_kernel *kernel, const gm_text *
     CUmodule module;
     GM_TRY(CALL(cuModuleLoadData, &module, binary->data));
     GM_TRY(CALL(cuModuleGetFunction, &kernel->function, module, name));
+    /* Only code built for sm_90 or later has the wait in begin_kernel. */
+    int built_for = 0;
+    GM_TRY(CALL(cuFuncGetAttribute, &built_for, CU_FUNC_ATTRIBUTE_PTX_VERSION, kernel->function));
+    kernel->starts_early = built_for >= 90;
     if (!kernel->shared_bytes)
         return GM_OK;
     return CALL(cuFuncSetAttribute, kernel->function,
@@ -165,9 +165,11 @@ static gm_status cuda_launch(gm_device *device, const gm_kernel *kernel, const g
     for (int i = 0; i < launch->handle_count; i++)
         arguments[i] = (void *)&launch->handles[i];
     arguments[launch->handle_count] = (void *)launch->params;
-    return CALL(cuLaunchKernel, kernel->function, (unsigned)launch->groups, 1, 1,
-                (unsigned)launch->threads, 1, 1, (unsigned)kernel->shared_bytes, NULL, arguments,
-                NULL);
+    /* See begin_kernel in kernels/cuda/prelude.cu. */
+    CUlaunchAttribute overlap = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, {{1}}};
+    CUlaunchConfig config = {(unsigned)launch->groups, 1, 1, (unsigned)launch->threads, 1, 1,
+                             (unsigned)kernel->shared_bytes, NULL, &overlap, kernel->starts_early};
+    return CALL(cuLaunchKernelEx, &config, kernel->function, arguments, NULL);
 }
 
 static const gm_device_ops cuda_ops = {

@@ -21,13 +21,27 @@
     X(CUdeviceptr, dstDevice) X(void *, dstArray) X(size_t, dstPitch) \
     X(size_t, WidthInBytes) X(size_t, Height)
 
+#define GM_CUDA_LAUNCH_CONFIG_FIELDS(X) \
+    X(unsigned, gridDimX) X(unsigned, gridDimY) X(unsigned, gridDimZ) \
+    X(unsigned, blockDimX) X(unsigned, blockDimY) X(unsigned, blockDimZ) \
+    X(unsigned, sharedMemBytes) X(CUstream, hStream) X(void *, attrs) X(unsigned, numAttrs)
+
+#define GM_CUDA_LAUNCH_ATTRIBUTE_FIELDS(X) X(int64_t, id) X(struct { int64_t words[8]; }, value)
+
+#define GM_CUDA_STRUCTS(X) \
+    X(CUDA_MEMCPY2D, GM_CUDA_MEMCPY2D_FIELDS) \
+    X(CUlaunchConfig, GM_CUDA_LAUNCH_CONFIG_FIELDS) \
+    X(CUlaunchAttribute, GM_CUDA_LAUNCH_ATTRIBUTE_FIELDS)
+
 #define GM_CUDA_CONSTANTS(X) \
+    X(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6) \
     X(CUDA_ERROR_OUT_OF_MEMORY, 2) \
     X(CUDA_ERROR_NO_DEVICE, 100) \
     X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16) \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75) \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
     X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8) \
+    X(CU_FUNC_ATTRIBUTE_PTX_VERSION, 5) \
     X(CU_EVENT_DISABLE_TIMING, 2) \
     X(CU_MEMHOSTREGISTER_PORTABLE, 1) \
     X(CU_MEMORYTYPE_HOST, 1) \
@@ -59,9 +73,9 @@
     X(CUresult, cuStreamSynchronize, (CUstream)) \
     X(CUresult, cuModuleLoadData, (CUmodule *, const void *)) \
     X(CUresult, cuModuleGetFunction, (CUfunction *, CUmodule, const char *)) \
+    X(CUresult, cuFuncGetAttribute, (int *, CUfunction_attribute, CUfunction)) \
     X(CUresult, cuFuncSetAttribute, (CUfunction, CUfunction_attribute, int)) \
-    X(CUresult, cuLaunchKernel, (CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, \
-                                 unsigned, unsigned, CUstream, void **, void **))
+    X(CUresult, cuLaunchKernelEx, (const CUlaunchConfig *, CUfunction, void **, void **))
 
 #define GM_NVRTC_TYPES(X) \
     X(nvrtcResult, int) \

@@ -24,8 +24,8 @@ INLINE int2 column_shifts(char *guard, const gm_planes_params &p, int batch, int
     const gm_panel_side &panel = p.sides[1];
     const i32 *shifts = array_at<i32>(guard, p.guard[1].shifts) + batch * p.product.b.lines + panel.first_line;
     const int first = column / PARTS, second = (column + 1) / PARTS;
-    return {first < panel.lines ? __ldg(shifts + first) : GM_REPAIRED,
-            second < panel.lines ? __ldg(shifts + second) : GM_REPAIRED};
+    return {first < panel.lines ? shifts[first] : GM_REPAIRED,
+            second < panel.lines ? shifts[second] : GM_REPAIRED};
 }
 
 /* One row of c. */
@@ -39,7 +39,7 @@ struct row_writer {
         const i64 line = p.sides[0].first_line + row;
         start = c + result.offset + batch * result.batch_stride + line * result.row_stride +
                 p.sides[1].first_line * result.column_stride;
-        shift = row < p.sides[0].lines ? __ldg(array_at<i32>(guard, p.guard[0].shifts) + batch * p.product.a.lines + line)
+        shift = row < p.sides[0].lines ? array_at<i32>(guard, p.guard[0].shifts)[batch * p.product.a.lines + line]
                                        : GM_REPAIRED;
     }
 
@@ -80,6 +80,7 @@ INLINE float2 *partial_sums(char *planes, const gm_planes_params &p, int batch, 
 KERNEL(GM_GROUP_THREADS)
 gm_planes_finish(const char *a, const char *b, char *c, char *guard, char *planes, const __grid_constant__ gm_planes_params p)
 {
+    begin_kernel();
     const u32 index = group_id() * GM_GROUP_THREADS + thread_id(), pairs = p.sides[1].tiles * TILE / 2;
     const int column = index % pairs * 2, row = index / pairs % p.sides[0].lines, batch = index / pairs / p.sides[0].lines;
     if (batch >= p.batch || (p.lower_only && column > row))
@@ -294,6 +295,7 @@ INLINE void store_tile(const fragment &total, const job &work, char *c, char *gu
 extern "C" __global__ __cluster_dims__(GM_CLUSTER, 1, 1) __launch_bounds__(GM_GEMM_THREADS, 1) void
 gm_planes_gemm(const char *a, const char *b, char *c, char *guard, char *planes, const __grid_constant__ gm_planes_params p)
 {
+    begin_kernel();
     extern __shared__ char shared[];
     ring at = {((u32)__cvta_generic_to_shared(shared) + 1023) & ~1023u, 0, 0};
     const u32 rank = group_id() % GM_CLUSTER;

@@ -1,9 +1,10 @@
 /* Computes, in plain float32, the rows of c that the guard kept from the tensor cores. For the
  * columns, the host passes the transposed product. */
 
-KERNEL(GM_GROUP_THREADS)
+CROWDED_KERNEL(GM_GROUP_THREADS, RESIDENT_GROUPS)
 gm_planes_repair(const char *a, const char *b, char *c, char *guard, char *planes, const __grid_constant__ gm_planes_params p)
 {
+    begin_kernel();
     SHARED tile_memory tile;
     const gm_product_params &product = p.product;
     const int groups = gridDim.x / p.batch, batch = group_id() / groups;

@@ -63,9 +63,10 @@ INLINE uint4 merge(uint4 s, uint4 other)
 #define EMPTY_SUMMARY {0, ~0u, 0, 0}
 
 #if SCAN
-KERNEL(GM_GROUP_THREADS)
+CROWDED_KERNEL(GM_GROUP_THREADS, 4)
 gm_planes_scan(const char *a, const char *b, char *c, char *guard, char *planes, const __grid_constant__ gm_planes_params p)
 {
+    begin_kernel();
     SHARED source_tile tile;
     const int side = group_id() >= p.sides[0].groups;
     const gm_factor_params &factor = side ? p.product.b : p.product.a;
@@ -126,6 +127,7 @@ INLINE int verdict_on(uint4 summary, i64 k)
 KERNEL(GM_GROUP_THREADS)
 gm_planes_judge(const char *a, const char *b, char *c, char *guard, char *planes, const __grid_constant__ gm_planes_params p)
 {
+    begin_kernel();
     const int side = group_id() >= p.sides[0].groups;
     const gm_guard_offsets &offsets = p.guard[side];
     const i64 lines = side ? p.product.b.lines : p.product.a.lines;
@@ -196,6 +198,7 @@ INLINE void store_planes(char *planes, const gm_planes_params &p, int side, int 
 KERNEL(GM_GROUP_THREADS)
 gm_planes_split(const char *a, const char *b, char *c, char *guard, char *planes, const __grid_constant__ gm_planes_params p)
 {
+    begin_kernel();
     SHARED source_tile tile;
     /* Backwards, to begin with what the scan left in the cache. */
     const int reversed = gridDim.x - 1 - group_id(), side = reversed >= p.sides[0].groups;

@@ -1,6 +1,8 @@
 /* The kernel dialect, in CUDA's terms. */
 
 #define KERNEL(threads) extern "C" __global__ __launch_bounds__(threads) void
+/* Also limits its registers, so that this many groups fit on one processor. */
+#define CROWDED_KERNEL(threads, groups) extern "C" __global__ __launch_bounds__(threads, groups) void
 #define INLINE static __device__ __forceinline__
 #define GLOBAL
 #define LOCAL
@@ -10,6 +12,14 @@
 typedef signed char i8;
 typedef long long i64;
 typedef unsigned long long u64;
+
+/* Each kernel's first statement. From Hopper on, a kernel is started while the one before it is
+ * still finishing, which hides much of a launch's cost, and waits here for that one's results. */
+#if __CUDA_ARCH__ >= 900
+#define begin_kernel() asm volatile("griddepcontrol.wait;\ngriddepcontrol.launch_dependents;" ::: "memory")
+#else
+#define begin_kernel()
+#endif
 
 #define thread_id() ((int)threadIdx.x)
 #define group_id() blockIdx.x

@@ -1,0 +1,1 @@
+"""Times gpumat beside each installed peer. Run `python -m benchmarks --help`."""

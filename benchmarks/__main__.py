@@ -1,0 +1,74 @@
+"""Time gpumat beside each installed peer, check the results, and write a table, JSON and a chart."""
+
+import argparse
+from pathlib import Path
+
+import gpumat as gm
+from benchmarks import report
+from benchmarks.cases import GROUPS
+from benchmarks.libraries import PEERS, gpumat_on, peers_of
+from benchmarks.measure import measure, measure_import, measure_start
+from benchmarks.report import Row
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("groups", nargs="*", help=f"any of start, {', '.join(GROUPS)}")
+    parser.add_argument("--device", help="cuda is timed beside the peers, opencl beside cuda, cpu beside NumPy")
+    parser.add_argument("--peers", default=",".join(PEERS))
+    parser.add_argument("--only", default="", help="run only the cases whose name holds this text")
+    parser.add_argument("--seconds", type=float, default=0.02, help="the length of one round")
+    parser.add_argument("--out", type=Path, default=Path("build/benchmarks"))
+    arguments = parser.parse_args()
+    if unknown := set(arguments.groups) - {"start", *GROUPS}:
+        parser.error(f"no such group: {', '.join(unknown)}")
+    return arguments
+
+
+def memory_bandwidth() -> float:
+    """The bytes per second of a large saxpy."""
+    x, y = gm.linspace(0, 1, 2**27, dtype="float32"), gm.ones(2**27, "float32")
+    return 3 * x.nbytes / gm.timeit(lambda: gm.saxpy(0.5, x, y))
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    device = gm.device(arguments.device)
+    libraries = [gpumat_on(device), *peers_of(device, arguments.peers.split(","))]
+    names = [library.name for library in libraries]
+    everything = ["start", *(name for name in GROUPS if name != "portable")]
+    lines: list[str] = []
+    rows: list[Row] = []
+
+    def say(text: str) -> None:
+        lines.append(text)
+        print(text, flush=True)
+
+    with device:
+        bandwidth = memory_bandwidth()
+    versions = {library.name: library.version for library in libraries}
+    say(f"{device.model} ({device}, {device.driver}). Memory bandwidth: {bandwidth / 1e9:,.0f} GB/s.")
+    say(", ".join(f"{name} {version}" for name, version in versions.items()) + ".")
+    for group in arguments.groups or (everything if device.kind == "cuda" else ["portable"]):
+        say(f"\n## {group.replace('_', ' ').capitalize()}\n\n{report.header(names)}")
+        if group == "start":
+            rows.append(Row(group, "process start to first result", measure_start(libraries), 1.7))
+            say(report.line(rows[-1], names, bandwidth))
+            say(f"\n`import gpumat` takes {measure_import() * 1e3:.1f} ms on top of NumPy.")
+            continue
+        first = len(rows)
+        for case in GROUPS[group]():
+            if arguments.only in case.name:
+                seconds = measure(case, libraries, arguments.seconds)
+                rows.append(Row(group, case.name, seconds, case.target, case.flops, case.nbytes))
+                say(report.line(rows[-1], names, bandwidth))
+        if len(rows) > first and len(libraries) > 1:
+            say(f"\n{report.summary(rows[first:])}")
+        for library in libraries:
+            library.release()
+    facts = {"device": device.model, "bandwidth": bandwidth, "versions": versions}
+    report.write(arguments.out, "\n".join(lines) + "\n", rows, facts)
+
+
+if __name__ == "__main__":
+    main()
