@@ -34,6 +34,7 @@ ANSWERS(cuDeviceGet, int, 0)
 ANSWERS(cuDeviceGetName, char, 0)
 ANSWERS(cuDevicePrimaryCtxRetain, size_t, 1)
 ANSWERS(cuCtxGetCurrent, size_t, 1)
+ANSWERS(cuMemHostGetDevicePointer_v2, size_t, 256)
 ANSWERS(cuMemAlloc_v2, size_t, 256)
 /* clang-format on */
 

@@ -37,7 +37,7 @@ EVERY_KERNEL = """
         x = zeros(dtype, m, k)
         x @ x.T
 
-    for shape in range(9):
+    for shape in range(11):
         multiply(f"tiled{shape}", "float32", 300, 100)
     for dtype in ("bool", "int64", "float16", "float64", "complex128"):
         multiply("direct", dtype, 3, 3)

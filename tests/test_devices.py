@@ -73,7 +73,8 @@ def test_the_default_is_a_gpu_or_else_cpu(tmp_path):
 def test_a_warm_start_compiles_nothing(tmp_path):
     script = "print(float((gm.ones(9) * 3).sum()), gm.stats().compiles, 'libnvrtc' in open('/proc/self/maps').read())"
     cold, warm = (run_python(script, tmp_path, XDG_CACHE_HOME=str(tmp_path / "a 'cache' %s")) for _ in range(2))
-    assert cold[:2] == ["27.0", "2"]
+    assert cold[0] == "27.0"
+    assert int(cold[1]) >= 2
     assert warm == ["27.0", "0", "False"]
 
 

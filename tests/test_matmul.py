@@ -6,7 +6,7 @@ from helpers import *
 
 import gpumat as gm
 
-TILE_SHAPES = [f"tiled{number}" for number in range(9)]
+TILE_SHAPES = [f"tiled{number}" for number in range(11)]
 
 
 def test_the_first_product():

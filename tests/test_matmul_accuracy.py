@@ -28,6 +28,8 @@ def make_inputs(kind, m, k, n):
         "thinned": lambda: (a * (random.random(a.shape) < 0.2), b * (random.random(b.shape) < 0.2)),
         "triangular": lambda: (np.triu(a), np.triu(b)),
         "softmax": lambda: (softmax(a), b),
+        "sharp softmax": lambda: (softmax(2.4 * a), b),
+        "sharp softmax of positives": lambda: (softmax(2.4 * a), 1 + abs(b)),
         "peaked softmax": lambda: (softmax(15 * a), b),
         "line units": lambda: (a * 10 ** random.uniform(-15, 15, (m, 1)), b * 10 ** random.uniform(-15, 15, n)),
         "depth units": lambda: (a * units**2, b / units[:, None] ** 2),
@@ -44,7 +46,7 @@ def make_inputs(kind, m, k, n):
     return a.astype("float32"), b.astype("float32")
 
 
-KINDS = ["normal", "positive", "constant", "relu", "lognormal", "sparse", "thinned", "triangular", "softmax", "peaked softmax", "line units",
+KINDS = ["normal", "positive", "constant", "relu", "lognormal", "sparse", "thinned", "triangular", "softmax", "sharp softmax", "sharp softmax of positives", "peaked softmax", "line units",
          "depth units", "wild depth units", "extreme depth units", "stray tiny entries", "dominant diagonal", "subnormal", "subnormal result",
          "near overflow", "large whole numbers", "cancellation"]
 

@@ -80,6 +80,7 @@ gm_status gm_context_wait(gm_context *context)
         return GM_OK;
     gm_status status;
     gm_stats.syncs++;
+    context->kernels.is_busy = false;
     GM_UNLOCKED(status = context->device->ops->wait(context->device));
     return status;
 }

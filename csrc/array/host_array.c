@@ -2,6 +2,9 @@
 #include "array/host_array.h"
 
 #include <string.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include "base/workers.h"
 
@@ -20,6 +23,20 @@ static inline void move_each(char *to, int64_t to_stride, const char *from, int6
 {
     for (; count--; to += to_stride, from += from_stride)
         memcpy(to, from, itemsize);
+}
+
+/* Writes past the cache. The bus reads memory faster than it reads other cores' caches. */
+static void stream(char *to, const char *from, size_t nbytes)
+{
+#ifdef __SSE2__
+    size_t head = -(uintptr_t)to % 64;
+    memcpy(to, from, head);
+    for (to += head, from += head, nbytes -= head; nbytes >= 64; to += 64, from += 64, nbytes -= 64)
+        for (int i = 0; i < 4; i++)
+            _mm_stream_si128((__m128i *)to + i, _mm_loadu_si128((const __m128i *)from + i));
+    _mm_sfence();
+#endif
+    memcpy(to, from, nbytes);
 }
 
 static void move(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t count, int itemsize)
@@ -65,7 +82,9 @@ static void copy_piece(void *job, int64_t piece)
     }
     for (int64_t done = 0; done < count;) {
         int64_t run = gm_min(count - done, layout->shape[last] - index[last]);
-        if (all->gathers)
+        if (all->gathers && layout->strides[last] == itemsize && run * itemsize >= 4 * GM_KIB && all->count * itemsize > piece_bytes && !all->array->swapped_bytes)
+            stream(dense + done * itemsize, at, (size_t)(run * itemsize));
+        else if (all->gathers)
             move(dense + done * itemsize, itemsize, at, layout->strides[last], run, itemsize);
         else
             move(at, layout->strides[last], dense + done * itemsize, itemsize, run, itemsize);

@@ -122,8 +122,33 @@ static gm_status download_rect(gm_context *context, const gm_host_array *to, con
         gm_status waited = device->ops->wait(device);
         status = status ? status : waited;
     }
-    context->staging.current = 0;
-    context->staging.filled_bytes = 0;
+    return status;
+}
+
+/* Handing over from a running kernel to the copy engine takes about twice as long as one more
+ * kernel, which can write a small result straight to the host. */
+static gm_status download_by_kernel(gm_context *context, const gm_host_array *to, const gm_rect *from)
+{
+    gm_device *device = context->device;
+    char *slot;
+    void *handle;
+    GM_TRY(slot_at(&slot, context, 0));
+    GM_TRY(device->ops->map_staging(device, &handle, slot));
+
+    /* Bits are bits, so a few kernels serve every type. */
+    int64_t unit = gm_min(to->itemsize, 8);
+    gm_dtype bits = (gm_dtype)(GM_UINT8 + gm_ceil_log2(unit));
+    gm_layout source = {2, from->start.offset, {from->rows, from->row_bytes / unit}, {from->pitch_bytes, unit}};
+    gm_layout dense = {2, 0, {from->rows, from->row_bytes / unit}, {from->row_bytes, unit}};
+    gm_program program;
+    gm_program_init(&program, &source);
+    gm_program_store(&program, gm_program_load(&program, bits, from->start.handle, &source), handle, &dense);
+    GM_TRY(gm_program_map(&program, &context->kernels));
+
+    gm_status status;
+    GM_UNLOCKED(status = device->ops->wait(device));
+    if (!status)
+        gm_host_scatter(to, slot, 0, rect_bytes(from) / to->itemsize);
     return status;
 }
 
@@ -135,7 +160,15 @@ static gm_status transfer_rect(gm_context *context, const gm_rect *rect, gm_host
     if (uploads && context->staging.filled_bytes + small_bytes <= slot_bytes && rect_bytes(rect) <= small_bytes)
         return stream_up(context, rect, host);
     gm_status status;
-    GM_UNLOCKED(status = uploads ? stream_up(context, rect, host) : download_rect(context, host, rect));
+    if (!uploads && context->kernels.is_busy && context->device->ops->map_staging && rect_bytes(rect) <= small_bytes / 4)
+        status = download_by_kernel(context, host, rect);
+    else
+        GM_UNLOCKED(status = uploads ? stream_up(context, rect, host) : download_rect(context, host, rect));
+    if (!uploads && !status) { /* the device is idle, and the whole ring is ours */
+        context->kernels.is_busy = false;
+        context->staging.current = 0;
+        context->staging.filled_bytes = 0;
+    }
     return status;
 }
 

@@ -77,6 +77,9 @@ typedef struct {
     gm_status (*pin)(gm_device *, void *host, int64_t nbytes);
     void (*unpin)(gm_device *, void *host);
 
+    /* May be NULL. A handle through which kernels can write to staging memory. */
+    gm_status (*map_staging)(gm_device *, void **handle, void *host);
+
     /* Both return at once; the host memory is the device's until a later wait or fence. */
     gm_status (*upload)(gm_device *, const gm_rect *to, const void *from);
     gm_status (*download)(gm_device *, void *to, const gm_rect *from);

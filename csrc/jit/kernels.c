@@ -97,6 +97,7 @@ static gm_status start(gm_kernels *kernels, const gm_kernel *kernel, const gm_la
         return gm_fail(GM_ERR_VALUE, "the operation is too large: it needs %lld groups of threads",
                        (long long)launch->groups);
     gm_stats.launches++;
+    kernels->is_busy = true;
     return kernels->device->ops->launch(kernels->device, kernel, launch);
 }
 

@@ -22,6 +22,7 @@ enum { GM_KERNEL_BUCKETS = 4096, GM_WAITING_VARIANTS = 1024 };
 typedef struct {
     gm_device *device;
     struct gm_kernel_entry *buckets[GM_KERNEL_BUCKETS];
+    bool is_busy; /* a kernel has been launched since the last wait */
     /* The budget for compiling what could be done without: see gm_kernels_run_if_worthwhile. */
     double free_compiles, repaid_at;
     struct {

@@ -2,7 +2,7 @@
 #include "jit/program.h"
 
 /* Below this many items a kernel takes no longer than its launch, whatever its access pattern. */
-enum { LAUNCH_BOUND_ITEMS = 1 << 14, SHORTEST_TILED_AXIS = 8 };
+enum { LAUNCH_BOUND_ITEMS = 1 << 14, LONG_ITEMS = 1 << 22, SHORTEST_TILED_AXIS = 8 };
 
 /* Walks in the order of the first output, in as few axes as the operands allow. */
 static void simplify(gm_program *program)
@@ -40,6 +40,19 @@ static int transposed_axis(const gm_program *program)
             return best;
     }
     return -1;
+}
+
+/* The operands that are not broadcast, and so really cross the memory bus. */
+static int count_streams(const gm_program *program)
+{
+    int count = 0;
+    for (int k = 0; k < program->key.operand_count; k++) {
+        bool is_stream = program->key.operands[k].access != GM_ACCESS_COUNTING;
+        for (int axis = 0; axis < program->ndim; axis++)
+            is_stream &= program->operands[k].strides[axis] != 0;
+        count += is_stream;
+    }
+    return count;
 }
 
 static void use_tiles(gm_program *program, int across)
@@ -84,6 +97,10 @@ gm_status gm_program_map(gm_program *program, gm_kernels *kernels)
             key->lanes = 1;
             gm_program_choose_access(program);
         }
+    } else if (size > LONG_ITEMS) {
+        /* With few bytes for each thread, starting groups would be the bottleneck. */
+        int streams = count_streams(program);
+        key->rows = streams < 2 ? 4 : streams < 3 ? 2 : 1;
     }
 
     gm_map_head head = {1, program->shape[last], key->tiled ? program->shape[last - 1] : 0};

@@ -72,8 +72,12 @@ typedef struct {
 #define STRIDED(MOVE, k, type, bytes, rows) \
     EACH_ROW(k, rows, EACH_LANE(MOVE(x##k[row].at[lane], AT(type, memory##k + place + lane * LANE_STRIDE(k)))))
 
+/* A load may run past the end of a row, since 16 aligned bytes never leave an allocation. */
+#define IS_WHOLE_READ(bytes) (lanes[row] >= ((bytes) <= 16 ? 1 : LANES))
+#define IS_WHOLE_WRITE(bytes) (lanes[row] == LANES)
+
 #define PACKED(MOVE, k, type, bytes, rows)                                                  \
-    EACH_ROW(k, rows, if (lanes[row] == LANES) MOVE(x##k[row].raw, AT(RAW(bytes), memory##k + place)); \
+    EACH_ROW(k, rows, if (IS_WHOLE_##MOVE(bytes)) MOVE(x##k[row].raw, AT(RAW(bytes), memory##k + place)); \
              else EACH_LANE(MOVE(x##k[row].at[lane], AT(type, memory##k + place + lane * sizeof(type)))))
 
 /* The same item in every lane. */
@@ -103,7 +107,7 @@ typedef struct {
         STRIDED(MOVE, k, type, bytes, rows)                                            \
     }
 
-/* Lanes past the end are computed like the others, on zeros. */
+/* Lanes past the end are computed like the others, and never stored. */
 #define DECLARE(k, type, bytes, access) PACK(type, LANES, bytes) x##k[ROWS] = {0};
 #define LOAD(k, type, bytes, access) access(READ, k, type, bytes, ROWS)
 #define STORE(k, type, bytes, access) access(WRITE, k, type, bytes, ROWS)

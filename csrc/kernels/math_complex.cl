@@ -246,7 +246,7 @@ INLINE T F(arccos)(T z)
 {
     if (F(is_far)(z))
         return F(make)(z.re == 0 ? (R)PI / 2 : atan2(fabs(z.im), z.re),
-                       copysign(F(log_size)(z) + (R)LN2, -z.im));
+                       copysign(F(log_size)(z) + (R)LN2, z.im != z.im ? (R)-1 : -z.im));
     const T below = F(sqrt)(F(make)(1 - z.re, -z.im)), above = F(sqrt)(F(make)(1 + z.re, z.im));
     return F(make)(2 * atan2(below.re, above.re), asinh(above.re * below.im - above.im * below.re));
 }

@@ -1,6 +1,6 @@
 /* One group's share of a product: a tile of BM by BN entries, taken BK deep at a time.
  *
- * The threads form SLICES teams of TY by TX. Each team takes every SLICES-th step of depth, and
+ * The threads form SLICES teams of TY by TX. Each team takes every SLICES-th pack of depth, and
  * each thread keeps TM by TN sums in registers. The generated text defines those numbers, and:
  *   A_ALONG_DEPTH, B_ALONG_DEPTH   which way each input is loaded
  *   PACK_ITEMS, PACK_BYTES         the size of one load
@@ -57,10 +57,13 @@ typedef union ALIGNED(16) {
         }                                                                                        \
     }
 
-/* Moves the pointer x to this thread's first pack. Listed lines are looked up at each load. */
+/* Moves the pointer x to this thread's first pack. Along the depth a warp takes at most eight
+ * packs of each line, which ROW_OF spreads over all banks. Listed lines are looked up at each load. */
 #define AIM(x, lines, along_depth, first, is_listed)                                             \
-    const int x##_minor = thread % ACROSS(lines, along_depth) * PACK_ITEMS;                      \
-    const int x##_major = thread / ACROSS(lines, along_depth);                                   \
+    const int x##_warps = (along_depth) ? MAX(ACROSS(lines, along_depth) / 8, 1) : 1;            \
+    const int x##_width = ACROSS(lines, along_depth) / x##_warps;                                \
+    const int x##_minor = (thread % x##_width + thread / 32 % x##_warps * x##_width) * PACK_ITEMS; \
+    const int x##_major = x##_warps > 1 ? thread / 8 % 4 + thread / 32 / x##_warps * 4 : thread / x##_width; \
     const int x##_line = (along_depth) ? x##_major : x##_minor;                                  \
     const int x##_deep = (along_depth) ? x##_minor : x##_major;                                  \
     const i64 x##_step = STEP(lines, along_depth) * ((along_depth) ? p.x.line_stride : p.x.depth_stride); \
@@ -84,9 +87,12 @@ typedef union ALIGNED(16) {
     }                                                                                            \
     x += BK * p.x.depth_stride;
 
+/* In shared memory, the first items of all packs come first, then the second ones, and so on. */
+#define ROW_OF(deep) ((deep) % PACK_ITEMS * (BK / PACK_ITEMS) + (deep) / PACK_ITEMS)
+
 #define STAGE(x, lines, along_depth)                                                             \
     EACH_PACK(x, lines, along_depth, UNROLL for (int j = 0; j < PACK_ITEMS; j++)                 \
-              tile->inputs.x[deep + ((along_depth) ? j : 0)][line + ((along_depth) ? 0 : j)] = widen(next_##x[i].at[j]);)
+              tile->inputs.x[(along_depth) ? j * (BK / PACK_ITEMS) + deep / PACK_ITEMS : ROW_OF(deep)][line + ((along_depth) ? 0 : j)] = widen(next_##x[i].at[j]);)
 
 /* Where a thread's i-th row or column lies in the tile. */
 #define SPREAD(i, thread, threads) ((i) / RUN * RUN * (threads) + (thread) * RUN + (i) % RUN)
@@ -143,7 +149,7 @@ INLINE void multiply_tile(LOCAL tile_memory *tile, GLOBAL const char *a, GLOBAL 
         for (int start = 0; start < (STEPS * SLICES == BK ? 1 : staged); start += STEPS * SLICES) {
             UNROLL
             for (int step = 0; step < STEPS; step++) {
-                const int deep = start + step * SLICES + slice;
+                const int deep = step % PACK_ITEMS * (BK / PACK_ITEMS) + start / PACK_ITEMS + step / PACK_ITEMS * SLICES + slice;
                 run from_a[TM / RUN], from_b[TN / RUN];
                 UNROLL
                 for (int i = 0; i < TM; i += RUN)

@@ -147,7 +147,9 @@ static geometry deal_out(const gm_program *program, const request *asked, bool m
     int64_t filling = gm_ceil_pow2(gm_ceil_div(wanted, head->outputs)), side_by_side = WARP;
     bool along_kept = key->lane_axis < key->reduction.kept;
     if (along_kept) {
-        if (head->outputs < 8 * (int64_t)WARP) /* so that no tile is nearly empty */
+        if (key->reduction.merging) /* its input is in the cache, and threads are what it lacks */
+            side_by_side = gm_clamp(head->outputs / 256, 1, WARP);
+        else if (head->outputs < 8 * (int64_t)WARP) /* so that no tile is nearly empty */
             side_by_side = gm_ceil_div(head->outputs, gm_max(head->outputs / WARP, 1));
         team = gm_min(team, gm_min(GM_GROUP_THREADS / side_by_side, filling));
     } else if (team > WARP) {
@@ -171,7 +173,7 @@ static gm_status launch(gm_program *program, const request *asked, const geometr
     gm_program_key *key = &program->key;
     /* Enough rows to keep about 64 bytes of loads in flight, if a thread has that many. */
     int64_t items = (int64_t)key->lanes * key->input_count, run = gm_ceil_div(plan->head.span, plan->head.item_threads);
-    int64_t rows = items > 16 ? 1 : items > 8 ? 2 : items > 2 || run <= 4 ? 4 : 8;
+    int64_t rows = items > 16 ? 1 : items > 8 ? 2 : items > 2 || run <= 4 ? 4 : run < 64 ? 8 : 16;
     key->rows = (uint8_t)(run == 1 ? 1 : rows);
     gm_program_choose_access(program);
     for (int k = 0; k < key->operand_count; k++) {

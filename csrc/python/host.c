@@ -4,8 +4,8 @@
 #include "array/evaluate.h"
 #include "array/transfer.h"
 
-/* Below this, NumPy casts sooner than a kernel starts, and fresh pages cost less than pinned ones. */
-static const int64_t small_bytes = 512 * GM_KIB;
+/* Below this, the host casts or copies an array in about the time of one call to the device. */
+static const int64_t small_bytes = 128 * GM_KIB;
 
 static bool is_masked(PyObject *object)
 {

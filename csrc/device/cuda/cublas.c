@@ -1,5 +1,7 @@
 /* Matrix products on cuBLAS. It is column-major, so it computes c^T = b^T a^T. */
 #include <limits.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "base/host.h"
 #include "device/cuda/cuda.h"
@@ -29,6 +31,9 @@ static gm_status start(gm_cuda *cuda)
     cublasHandle_t handle;
     GM_TRY(check(cublas.cublasCreate_v2(&handle)));
     cuda->blas = handle;
+    /* This variable turns on TF32 for every call that does not insist otherwise. */
+    const char *override = getenv("NVIDIA_TF32_OVERRIDE");
+    cuda->must_insist = override && strcmp(override, "0") != 0;
     /* Without this, the partial sums of a float16 product may be added in float16. */
     return check(
         cublas.cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
@@ -79,7 +84,7 @@ gm_status gm_cuda_gemm(gm_device *device, const gm_gemm *gemm)
     operand a = operand_of(&gemm->a, gemm->m, gemm->k, itemsize);
     operand b = operand_of(&gemm->b, gemm->k, gemm->n, itemsize);
     operand c = operand_of(&gemm->c, gemm->m, gemm->n, itemsize);
-    if (gemm->lower_only && gemm->batch == 1 && gemm->dtype != GM_FLOAT16)
+    if (gemm->lower_only && gemm->batch == 1 && gemm->dtype != GM_FLOAT16 && !cuda->must_insist)
         return check(syrk(cuda->blas, gemm, b, c));
 
     static const cudaDataType types[GM_DTYPE_COUNT] = {[GM_FLOAT16] = CUDA_R_16F,
@@ -91,7 +96,7 @@ gm_status gm_cuda_gemm(gm_device *device, const gm_gemm *gemm)
     cublasComputeType_t compute = gm_needs_float64(gemm->dtype) ? CUBLAS_COMPUTE_64F
                                   : gemm->dtype == GM_FLOAT16   ? CUBLAS_COMPUTE_32F
                                   : gemm->allow_tf32            ? CUBLAS_COMPUTE_32F_FAST_TF32
-                                                                : CUBLAS_COMPUTE_32F;
+                                                                : cuda->must_insist ? CUBLAS_COMPUTE_32F_PEDANTIC : CUBLAS_COMPUTE_32F;
     if (gemm->batch == 1)
         return check(cublas.cublasGemmEx_64(cuda->blas, b.operation, a.operation, gemm->n, gemm->m,
                                             gemm->k, &gemm->alpha, b.data, type, b.leading, a.data,

@@ -15,6 +15,7 @@ typedef struct {
     int architecture; /* 90 for compute capability 9.0 */
     int driver_major;
     void *blas;
+    bool must_insist; /* on real float32, when calling cuBLAS */
 } gm_cuda;
 
 gm_status gm_cuda_compile(gm_device *, gm_text *binary, const char *source);

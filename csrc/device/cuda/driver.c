@@ -71,7 +71,7 @@ static gm_status cuda_memory(gm_device *device, int64_t *free_bytes, int64_t *to
 
 static gm_status cuda_pin(gm_device *device, void *host, int64_t nbytes)
 {
-    return CALL(cuMemHostRegister_v2, host, (size_t)nbytes, CU_MEMHOSTREGISTER_PORTABLE);
+    return CALL(cuMemHostRegister_v2, host, (size_t)nbytes, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
 }
 
 static void cuda_unpin(gm_device *device, void *host)
@@ -91,6 +91,11 @@ static gm_status cuda_alloc_staging(gm_device *device, void **host, int64_t nbyt
     else
         *host = pages;
     return status;
+}
+
+static gm_status cuda_map_staging(gm_device *device, void **handle, void *host)
+{
+    return CALL(cuMemHostGetDevicePointer_v2, (CUdeviceptr *)handle, host, 0);
 }
 
 static gm_status cuda_upload(gm_device *device, const gm_rect *to, const void *from)
@@ -179,6 +184,7 @@ static const gm_device_ops cuda_ops = {
     .enter = cuda_enter,
     .leave = cuda_leave,
     .alloc_staging = cuda_alloc_staging,
+    .map_staging = cuda_map_staging,
     .pin = cuda_pin,
     .unpin = cuda_unpin,
     .upload = cuda_upload,

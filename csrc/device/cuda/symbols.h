@@ -44,6 +44,7 @@
     X(CU_FUNC_ATTRIBUTE_PTX_VERSION, 5) \
     X(CU_EVENT_DISABLE_TIMING, 2) \
     X(CU_MEMHOSTREGISTER_PORTABLE, 1) \
+    X(CU_MEMHOSTREGISTER_DEVICEMAP, 2) \
     X(CU_MEMORYTYPE_HOST, 1) \
     X(CU_MEMORYTYPE_DEVICE, 2)
 
@@ -63,6 +64,7 @@
     X(CUresult, cuMemAlloc_v2, (CUdeviceptr *, size_t)) \
     X(CUresult, cuMemFree_v2, (CUdeviceptr)) \
     X(CUresult, cuMemHostRegister_v2, (void *, size_t, unsigned)) \
+    X(CUresult, cuMemHostGetDevicePointer_v2, (CUdeviceptr *, void *, unsigned)) \
     X(CUresult, cuMemHostUnregister, (void *)) \
     X(CUresult, cuMemcpyHtoDAsync_v2, (CUdeviceptr, const void *, size_t, CUstream)) \
     X(CUresult, cuMemcpyDtoHAsync_v2, (void *, CUdeviceptr, size_t, CUstream)) \

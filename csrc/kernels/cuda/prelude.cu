@@ -50,5 +50,13 @@ INLINE unsigned short f64_to_f16(double value)
     return bits;
 }
 
+/* CUDA's own overflows at the largest double, however small the other side. */
+template <typename T> INLINE T careful_hypot(T a, T b)
+{
+    const T longer = fmax(fabs(a), fabs(b)), shorter = fabs(a) < fabs(b) ? a : b;
+    return sizeof(T) == 8 && a == a && fabs(shorter) < longer * (T)0x1p-27f ? longer : hypot(a, b);
+}
+#define hypot careful_hypot
+
 #define INFINITY as_float(0x7f800000u)
 #define NAN as_float(0x7fc00000u)

@@ -11,10 +11,14 @@ static double estimate(gm_choice *choice, const gm_product *product, const gm_de
     int64_t k = gm_product_extents(product).k, entries = gm_array_size(&product->c);
     if (k > DEEPEST || entries > INT32_MAX - GM_GROUP_THREADS)
         return INFINITY;
-    /* Each term takes two loads, which cost four instructions' time and more if they are wide. */
-    double instructions = 60 + (double)k * (10 + gm_itemsize(product->c.dtype));
-    double busy = (double)entries * instructions / (GM_INSTRUCTIONS_PER_SECOND * device->processors);
-    return GM_LAUNCH_SECONDS + fmax(busy, 1.2 * gm_product_memory_seconds(product, device));
+    /* Fitted, like the tiled kernel's weights. Neighbouring threads read neighbouring columns of
+     * b, which costs a cache line each if b is in column order. */
+    const int64_t *strides = product->b.layout.strides;
+    int64_t apart = gm_min(gm_abs(strides[GM_COLUMN_AXIS]), GM_CACHE_LINE_BYTES);
+    double lines = (double)(gm_min(gm_product_extents(product).n, 32) * apart) / GM_CACHE_LINE_BYTES;
+    double busy = (double)entries * (90 + (double)k * (10 + 1.25 * lines)) / (GM_INSTRUCTIONS_PER_SECOND * device->processors);
+    double memory = gm_product_memory_seconds(product, device);
+    return gm_launch_seconds(1, sqrt(busy * busy + memory * memory));
 }
 
 static void write_source(gm_text *source, const void *dtype)

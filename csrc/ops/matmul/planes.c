@@ -20,7 +20,7 @@ enum {
 static const int64_t most_workspace_bytes = 2 * GM_GIB;
 
 /* One group's time for a block of depth, and for starting and storing a tile. */
-static const double block_seconds = 1.25e-6, tile_seconds = 3e-6;
+static const double block_seconds = 1e-6, tile_seconds = 3e-6;
 
 static const gm_tile_shape repair_shape = {4, 8, 4, 4, 8, 512};
 
@@ -122,7 +122,7 @@ static double estimate(gm_choice *choice, const gm_product *product, const gm_de
     }
     /* Each input is read twice and written once. */
     double lines = (double)size.batch * (double)(size.m + (lower_only ? 0 : size.n * parts));
-    double preparing = 7 * GM_LAUNCH_SECONDS + 1.1 * 12 * lines * (double)(depth * parts) / bandwidth;
+    double preparing = 4 * GM_LAUNCH_SECONDS + 12 * lines * (double)(depth * parts) / bandwidth;
     return (best + preparing) * (double)size.k / (double)depth;
 }
 

@@ -1,6 +1,8 @@
 /* A product in the one form that the planner and the paths know. */
 #pragma once
 
+#include <math.h>
+
 #include "jit/program.h"
 #include "ops/matmul/matmul.h"
 
@@ -54,6 +56,12 @@ extern const gm_path gm_path_vector, gm_path_direct, gm_path_tiled, gm_path_vend
 #define GM_LAUNCH_SECONDS 3.5e-6
 #define GM_BYTES_PER_SECOND 22e9
 #define GM_INSTRUCTIONS_PER_SECOND 220e9
+
+/* The host's launches overlap the device's work. The last term lets the lesser work break a tie. */
+static inline double gm_launch_seconds(int launches, double device_seconds)
+{
+    return fmax(launches * GM_LAUNCH_SECONDS, launches * GM_LAUNCH_SECONDS / 2 + device_seconds) + device_seconds / 100;
+}
 
 typedef struct {
     int64_t batch, m, n, k;

@@ -15,10 +15,10 @@ static const gm_tile_shape shapes[] = {
     {2, 32, 4, 4, 4, 128},  /* 8 by 128 */
     {32, 4, 4, 4, 2, 128},  /* 128 by 16 */
     {4, 32, 4, 4, 2, 128},  /* 16 by 128 */
+    {8, 2, 4, 4, 16, 512},  /* 32 by 8, which reads long runs of each row */
+    {2, 8, 4, 4, 16, 512},  /* 8 by 32 */
 };
 
-/* One round waits this long for its loads, unless other groups fill the gap. */
-static const double round_seconds = 0.6e-6;
 enum { RESIDENT_GROUPS = 3, FEWEST_ROUNDS_PER_SPLIT = 2 };
 
 static int64_t tile_rows(const gm_tile_shape *shape)
@@ -42,25 +42,27 @@ static int64_t pieces(int64_t length, int64_t piece)
     return (length + piece - 1) >> gm_ceil_log2(piece);
 }
 
-/* The time on the device of `groups` tiles, each `depth` deep. */
+/* The time that processors spend on `groups` tiles, each `depth` deep. The weights are a
+ * least-squares fit to timings of every shape on random products, good to about 17%. */
 static double busy_seconds(const gm_tile_shape *shape, gm_dtype dtype, double groups, int64_t depth, const gm_device *device)
 {
-    double words = gm_itemsize(gm_product_number(dtype)) / 4., sums = shape->tm * shape->tn;
-    double multiply = gm_is_complex(dtype) ? 2 * words : gm_is_inexact(dtype) ? words : 2 * words * words;
-    double step = fmax(sums * multiply + words * (shape->tm + shape->tn) / 4, words * (shape->tm + shape->tn) * 2);
+    const double round_seconds = 0.3e-6; /* the part of a load's latency that nothing hides */
+    double words = gm_itemsize(gm_product_number(dtype)) / 4., sums = shape->tm * shape->tn * words;
+    double multiplies = gm_is_complex(dtype) ? 2 : gm_is_inexact(dtype) ? 1 : 2 * words;
+    double step = fmax(1.2 * sums * multiplies, 0.2 * sums + 3 * words * (shape->tm + shape->tn));
     double rounds = (double)pieces(depth, tile_depth(shape, dtype));
-    double staged = (double)((tile_rows(shape) + tile_columns(shape)) * tile_depth(shape, dtype));
-    double instructions = GM_GROUP_THREADS * (step * (double)pieces(depth, shape->slices) + 40 * rounds + 12 * sums + 150) + 8 * staged * rounds;
+    double staged = rounds * (double)((tile_rows(shape) + tile_columns(shape)) * tile_depth(shape, dtype));
+    double instructions = GM_GROUP_THREADS * (step * (double)pieces(depth, shape->slices) + 15 * sums + 350) + 10 * staged;
 
-    double each = ceil(groups / device->processors);
-    return each * instructions / GM_INSTRUCTIONS_PER_SECOND + fmax(1, each / (4 * RESIDENT_GROUPS)) * rounds * round_seconds / 2;
+    double each = ceil(groups / device->processors), waves = ceil(each / (sums > 16 ? 2 : RESIDENT_GROUPS));
+    return each * instructions / GM_INSTRUCTIONS_PER_SECOND + waves * rounds * round_seconds;
 }
 
 static double estimate(gm_choice *choice, const gm_product *product, const gm_device *device)
 {
     gm_extents size = gm_product_extents(product);
     gm_dtype dtype = product->c.dtype;
-    double best = INFINITY, memory = 1.1 * gm_product_memory_seconds(product, device);
+    double best = INFINITY, memory = gm_product_memory_seconds(product, device);
     int wanted = choice->shape;
     for (int i = 0; i < GM_COUNT(shapes); i++) {
         const gm_tile_shape *shape = &shapes[i];
@@ -73,7 +75,7 @@ static double estimate(gm_choice *choice, const gm_product *product, const gm_de
         for (int j = 0; j < 1 + (options[1] > 1); j++) {
             int64_t splits = options[j];
             double busy = busy_seconds(shape, dtype, (double)(tiles * splits), j ? gm_ceil_div(size.k, splits) : size.k, device);
-            double seconds = (1 + j) * GM_LAUNCH_SECONDS + fmax(busy, memory) + 1e-3 * busy;
+            double seconds = gm_launch_seconds(1 + j, sqrt(busy * busy + memory * memory));
             if (seconds < best) {
                 best = seconds;
                 *choice = (gm_choice){i, splits};

@@ -12,8 +12,8 @@ static double estimate(gm_choice *choice, const gm_product *product, const gm_de
     if (size.m > 1 && size.n > 1 && size.k > 1)
         return INFINITY;
     /* Few long sums need a second launch. */
-    bool splits = size.k > 4096 && size.batch * size.m * size.n < 4096;
-    return (1.1 + splits + !gm_product_is_plain(product)) * GM_LAUNCH_SECONDS + gm_product_memory_seconds(product, device);
+    bool splits = size.k > 256 && size.batch * size.m * size.n < 4096;
+    return gm_launch_seconds(1 + splits + !gm_product_is_plain(product), gm_product_memory_seconds(product, device));
 }
 
 static gm_status run(const gm_product *product, const void *choice)

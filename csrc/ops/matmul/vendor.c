@@ -8,39 +8,8 @@
 #include "base/host.h"
 #include "ops/matmul/product.h"
 
-static const double call_seconds = 12e-6;
-
 /* Below this order, one triangle has too few tiles to fill the device. */
 enum { SMALLEST_TRIANGLE = 2048 };
-
-/* Multiply-adds per second and processor. */
-static double rate_of(const gm_product *product)
-{
-    gm_dtype dtype = product->c.dtype;
-    double real = dtype == GM_FLOAT16 ? 2500e9 : gm_needs_float64(dtype) ? 210e9
-                  : product->precision == GM_PRECISION_TF32 ? 1200e9 : 190e9;
-    return gm_is_complex(dtype) ? real / 4 : real;
-}
-
-static double multiply_seconds(const gm_product *product, const gm_device *device)
-{
-    gm_extents size = gm_product_extents(product);
-    double terms = (double)size.batch * (double)gm_round_up(size.m, 32) * (double)gm_round_up(size.n, 32) * (double)gm_round_up(size.k, 8);
-    return terms / (rate_of(product) * device->processors);
-}
-
-static double estimate(gm_choice *choice, const gm_product *product, const gm_device *device)
-{
-    if (!device->ops->gemm || !gm_is_inexact(product->c.dtype))
-        return INFINITY;
-    double multiply = multiply_seconds(product, device), memory = gm_product_memory_seconds(product, device);
-    /* Odd sizes cost float16 three quarters of its rate, and the other types a quarter. */
-    double loss = multiply * (product->c.dtype == GM_FLOAT16 ? 3 : 0.2);
-    choice->shape = loss > 2 * memory + 4 * GM_LAUNCH_SECONDS; /* whether to round up */
-    if (product->is_symmetric && gm_product_extents(product).n >= SMALLEST_TRIANGLE)
-        multiply /= 2;
-    return fmax(call_seconds, 2 * GM_LAUNCH_SECONDS + fmax(multiply, 1.3 * memory));
-}
 
 /* An operand as the library will see it: `view`, through `stand_in`, and perhaps of a `copy`. */
 typedef struct {
@@ -87,18 +56,24 @@ static gm_array inner_part(const operand *prepared, const gm_array *array)
     return part;
 }
 
-/* `depth_axis` is the axis along k, past whose end there must be zeros; 0 for c. */
+/* Finds the shape that the library will see, and returns whether the array can serve as it lies.
+ * `depth_axis` is the axis along k, past whose end there must be zeros; 0 for c. */
+static bool serves_in_place(gm_layout *shape, gm_array *array, int depth_axis, bool rounds)
+{
+    int itemsize = gm_itemsize(array->dtype), multiple = rounds ? 16 / itemsize : 1;
+    if (!array->layout.strides[GM_BATCH_AXIS])
+        array->layout.shape[GM_BATCH_AXIS] = 1;
+    *shape = array->layout;
+    for (int axis = GM_ROW_AXIS; axis <= GM_COLUMN_AXIS; axis++)
+        shape->shape[axis] = gm_round_up(shape->shape[axis], multiple);
+    int unit = unit_axis(array, multiple * itemsize);
+    return unit && (depth_axis || unit == GM_COLUMN_AXIS) && can_stretch(array, unit, shape->shape);
+}
+
 static gm_status prepare(operand *out, gm_array array, int depth_axis, bool rounds, bool is_read)
 {
-    int itemsize = gm_itemsize(array.dtype), multiple = rounds ? 16 / itemsize : 1;
-    if (!array.layout.strides[GM_BATCH_AXIS])
-        array.layout.shape[GM_BATCH_AXIS] = 1;
-    gm_layout shape = array.layout;
-    for (int axis = GM_ROW_AXIS; axis <= GM_COLUMN_AXIS; axis++)
-        shape.shape[axis] = gm_round_up(shape.shape[axis], multiple);
-
-    int unit = unit_axis(&array, multiple * itemsize);
-    if (unit && (depth_axis || unit == GM_COLUMN_AXIS) && can_stretch(&array, unit, shape.shape)) {
+    gm_layout shape;
+    if (serves_in_place(&shape, &array, depth_axis, rounds)) {
         gm_array_expose(&out->view, &out->stand_in, &array);
         out->view.layout.shape[GM_ROW_AXIS] = shape.shape[GM_ROW_AXIS];
         out->view.layout.shape[GM_COLUMN_AXIS] = shape.shape[GM_COLUMN_AXIS];
@@ -184,6 +159,57 @@ static gm_status run(const gm_product *product, const void *choice)
     for (int i = 0; i < 3; i++)
         gm_array_release(&operands[i].copy);
     return status;
+}
+
+/* What `prepare` would add. */
+static double preparing_seconds(const gm_product *product, const gm_device *device, bool rounds)
+{
+    const gm_array *arrays[] = {&product->c, &product->b, &product->a};
+    double seconds = 0;
+    for (int depth_axis = 0; depth_axis < 3; depth_axis++) {
+        gm_array array = *arrays[depth_axis];
+        gm_layout shape;
+        if (!serves_in_place(&shape, &array, depth_axis, rounds))
+            seconds += GM_LAUNCH_SECONDS + 2.4 * (double)gm_layout_size(&shape) * gm_itemsize(array.dtype) / (GM_BYTES_PER_SECOND * device->processors);
+        if (depth_axis && shape.shape[depth_axis] > array.layout.shape[depth_axis])
+            seconds += GM_LAUNCH_SECONDS / 2;
+    }
+    return seconds;
+}
+
+/* Multiply-adds per second and processor. */
+static double rate_of(const gm_product *product)
+{
+    gm_dtype dtype = product->c.dtype;
+    double real = dtype == GM_FLOAT16 ? 2800e9 : gm_needs_float64(dtype) ? 220e9
+                  : product->precision == GM_PRECISION_TF32 ? 1200e9 : 180e9;
+    return gm_is_complex(dtype) ? real / 4 : real;
+}
+
+/* The weights come from timings of cuBLAS on random products. */
+static double estimate(gm_choice *choice, const gm_product *product, const gm_device *device)
+{
+    const double call_seconds = 11e-6, start_seconds = 6e-6;
+    gm_dtype dtype = product->c.dtype;
+    if (!device->ops->gemm || !gm_is_inexact(dtype))
+        return INFINITY;
+    gm_extents size = gm_product_extents(product);
+    double terms = (double)size.batch * (double)gm_round_up(size.m, 32) * (double)gm_round_up(size.n, 32) * (double)gm_round_up(size.k, 8);
+    if (product->is_symmetric && size.n >= SMALLEST_TRIANGLE)
+        terms /= 2;
+    double multiply = terms / (rate_of(product) * device->processors), memory = 1.1 * gm_product_memory_seconds(product, device);
+    /* For a stack it does not split k, and so has to walk all of it. */
+    double busy = sqrt(multiply * multiply + memory * memory) + (size.batch > 1 ? (double)size.k * 6e-9 : 0);
+
+    /* Odd sizes cost float16 most of its rate, and float64 a quarter and the splitting of k. */
+    double loss = dtype == GM_FLOAT16 ? 3 * multiply + memory : dtype == GM_FLOAT64 ? multiply / 4 + (double)size.k * 5e-9 : multiply / 20;
+    choice->shape = false; /* whether to round up */
+    if (loss > GM_LAUNCH_SECONDS) {
+        double rounding = preparing_seconds(product, device, true);
+        choice->shape = rounding < loss;
+        busy += fmin(rounding, loss);
+    }
+    return fmax(call_seconds, start_seconds + busy);
 }
 
 const gm_path gm_path_vendor = {"vendor", estimate, run, false};
