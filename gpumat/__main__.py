@@ -28,7 +28,7 @@ def show_devices() -> None:
         show(str(device), details + ("  <- in use" if device is gm.device() else ""))
     for kind in ("cuda", "opencl"):
         try:
-            if not _core.count_devices(kind):
+            if not _core._count_devices(kind):
                 show(kind, "none: its driver has no device")
         except RuntimeError as error:
             show(kind, f"none: {error}")

@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 
 from gpumat import _core
-from gpumat._core import Device, DeviceMatrix
+from gpumat._core import Device, DeviceMatrix, empty, ones, zeros
 from gpumat._dispatch import answers, device_of
+
+__all__ = ['arange', 'array', 'asarray', 'empty_like', 'eye', 'full', 'full_like', 'identity', 'linspace', 'ones_like', 'zeros_like']
 
 Where = Device | str | None
 
-empty = answers(np.empty)(_core.empty)
-zeros = answers(np.zeros)(_core.zeros)
-ones = answers(np.ones)(_core.ones)
+answers(np.empty)(empty)
+answers(np.zeros)(zeros)
+answers(np.ones)(ones)
 
 
 def _target(device: Where, like: object) -> Device:
@@ -103,7 +105,7 @@ def empty_like(
     model = prototype if type(prototype) is DeviceMatrix else np.asarray(prototype)
     dtype = model.dtype if dtype is None else dtype
     if shape is None:
-        return _core.empty_like(model, dtype, order, device)
+        return _core._empty_like(model, dtype, order, device)
     is_fortran = model.flags.f_contiguous and not model.flags.c_contiguous
     order = order if order in "CF" else "CF"[is_fortran]
     return empty(shape, dtype, order, device=_target(device, model))
@@ -168,7 +170,7 @@ def eye(
     """Zeros, with ones on the k-th diagonal."""
     result = zeros((N, N if M is None else M), dtype, order, device=device, like=like)
     corner = result[:, k:] if k >= 0 else result[-k:]
-    _core.remap(corner, (min(corner.shape),), (0b11,), True).fill(1)
+    _core._remap(corner, (min(corner.shape),), (0b11,), True).fill(1)
     return result
 
 
@@ -200,7 +202,7 @@ def arange(
     span = (stop - start) / step
     # A short range is quicker to send than to compute, and NumPy knows every corner of it.
     if device.kind == "cpu" or isinstance(span, complex) or not 4096 < span < 2**62:
-        return _core.adopt(np.arange(start, stop, step, dtype), device)
+        return _core._adopt(np.arange(start, stop, step, dtype), device)
 
     if dtype is None:
         dtype = np.result_type(np.intp, *(np.asarray(value) for value in (start, stop, step)))
@@ -210,10 +212,10 @@ def arange(
     working = np.float32 if first.dtype == np.float16 else first.dtype.type
     with np.errstate(all="ignore"):
         delta = working(second) - working(first)
-    positions = _core.positions(math.ceil(span), device)
+    positions = _core._positions(math.ceil(span), device)
     values = (positions.astype(working) * delta + first).astype(dtype, copy=False)
     if first.dtype.kind in "fc":
-        values = _core.where(positions == 1, second, values)
+        values = _core._where(positions == 1, second, values)
     del positions
     return _core.compute(values)
 
@@ -235,12 +237,12 @@ def linspace(
     start, stop = _on_host(start), _on_host(stop)
     if device.kind == "cpu" or num <= 4096 or np.ndim(start) or np.ndim(stop):
         host, step = np.linspace(start, stop, num, endpoint, True, dtype, axis)
-        values = _core.adopt(host, device)
+        values = _core._adopt(host, device)
     else:
         working = np.linspace(start, stop, 0).dtype.type
         delta, divisor = working(stop) - working(start), num - bool(endpoint)
         step = delta / divisor
-        values = _core.positions(num, device).astype(working)
+        values = _core._positions(num, device).astype(working)
         values = (values * step if step else values / divisor * delta) + working(start)
         if endpoint:
             values[-1] = stop

@@ -9,6 +9,8 @@ from pathlib import Path
 from gpumat import _core
 from gpumat._core import Device, MemoryInfo
 
+__all__ = ['devices', 'memory_info', 'release_memory', 'set_memory_limit', 'synchronize']
+
 _KINDS = ("cuda", "opencl", "cpu")
 _opened: dict[tuple[str, int], Device] = {}
 _opening = threading.RLock()
@@ -30,17 +32,17 @@ def cache_directory() -> Path:
 def _open(kind: str, index: int) -> Device:
     with _opening:
         if (kind, index) not in _opened:
-            _opened[kind, index] = _core.open_device(kind, index)
+            _opened[kind, index] = _core._open_device(kind, index)
             if kind != "cpu":
                 with contextlib.suppress(OSError):  # kernels are then compiled in each process
                     cache_directory().mkdir(mode=0o700, parents=True, exist_ok=True)
-                    _core.set_cache_directory(cache_directory())
+                    _core._set_cache_directory(cache_directory())
         return _opened[kind, index]
 
 
 def _count(kind: str) -> int:
     try:
-        return _core.count_devices(kind)
+        return _core._count_devices(kind)
     except RuntimeError:
         return 0
 
@@ -56,7 +58,7 @@ def _has_nvidia_gpu() -> bool:
 def _choose_default() -> Device:
     problem = None
     try:
-        if _core.count_devices("cuda"):
+        if _core._count_devices("cuda"):
             return _open("cuda", 0)
     except RuntimeError as error:
         problem = error
@@ -90,7 +92,7 @@ def _find(name: object) -> Device:
         raise RuntimeError(f"cannot use the device {name!r}: {error}") from None
 
 
-_core.hooks["find_device"] = _find
+_core._hooks["find_device"] = _find
 
 
 def devices() -> tuple[Device, ...]:

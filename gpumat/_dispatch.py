@@ -11,6 +11,8 @@ from gpumat import _core
 from gpumat._core import Device, DeviceMatrix
 from gpumat._methods import Function, method
 
+__all__ = ['FallbackWarning']
+
 _implementations: dict[object, Callable[..., Any]] = {}
 _warned: set[str] = set()
 
@@ -71,7 +73,7 @@ def run_on_host(
                 "move one with to_device()"
             )
         if id(value) not in lent:
-            host = _core.host_view(value) if shares else value.to_numpy()
+            host = _core._host_view(value) if shares else value.to_numpy()
             if not value.flags.writeable:
                 host.flags.writeable = False
             may_change = host.flags.writeable and not shares
@@ -86,11 +88,11 @@ def run_on_host(
                 return original
             if original is host and shares and np.may_share_memory(value, host):
                 value = value.copy("K")  # as on a GPU, a result never aliases a NumPy argument
-        return _core.adopt(value, device)
+        return _core._adopt(value, device)
 
     args = _map_nested(lend, args)
     keywords = {name: _map_nested(lend, value) for name, value in kwargs.items()}
-    result = _core.call_quietly(function, *args, **keywords)
+    result = _core._call_quietly(function, *args, **keywords)
     for matrix, host, before in lent.values():
         if before is not None and host.tobytes("A") != before:
             matrix[...] = host
@@ -103,7 +105,7 @@ def fall_back(
     """Run a NumPy function on the host. On a GPU device, count that and warn once."""
     device = device_of(*args, *kwargs.values())
     if device.kind != "cpu":
-        _core.count_fallback()
+        _core._count_fallback()
         if name not in _warned:
             _warned.add(name)
             warnings.warn(
@@ -162,15 +164,13 @@ def __array_function__(
 
 
 def _array_ufunc(ufunc: np.ufunc, name: str, inputs: Any, kwargs: dict[str, Any] | None) -> Any:
-    if ours := getattr(_core.ufuncs.get(ufunc), name, None):
+    if ours := getattr(_core._ufuncs.get(ufunc), name, None):
         return ours(*inputs, **(kwargs or {}))
     label = ufunc.__name__ if name == "__call__" else f"{ufunc.__name__}.{name}"
     return fall_back(getattr(ufunc, name), label, inputs, kwargs or {})
 
 
-_core.hooks["array_ufunc"] = _array_ufunc
-_core.ufuncs[np.matmul] = _core.matmul
+_core._hooks["array_ufunc"] = _array_ufunc
+_core._ufuncs[np.matmul] = _core.matmul
 for _name in ("sum", "prod", "mean", "max", "min", "any", "all", "argmax", "argmin"):
     answers(getattr(np, _name))(getattr(_core, _name))
-answers(np.amax)(_core.max)
-answers(np.amin)(_core.min)

@@ -10,7 +10,15 @@ from gpumat._creation import asarray
 from gpumat._dispatch import answers, implements
 from gpumat._methods import method
 
+__all__ = ['abs', 'around', 'astype', 'bitwise_not', 'clip', 'conj', 'divmod', 'frexp', 'imag', 'mod', 'modf', 'real', 'round', 'true_divide', 'where']
+
 Pair = tuple[Any, Any]
+
+abs = _core.absolute
+bitwise_not = _core.invert
+conj = _core.conjugate
+mod = _core.remainder
+true_divide = _core.divide
 
 
 def deliver(result: DeviceMatrix, out: Any) -> Any:
@@ -26,7 +34,7 @@ def deliver(result: DeviceMatrix, out: Any) -> Any:
 @answers(np.where)
 def where(condition: Any, x: Any, y: Any, /) -> DeviceMatrix:
     """Items of x where the condition holds, and of y elsewhere."""
-    return _core.where(condition, x, y)[...]
+    return _core._where(condition, x, y)[...]
 
 
 @method
@@ -65,7 +73,7 @@ def round(a: Any, decimals: int = 0, out: Any = None) -> Any:
         result = a.copy("K")[...]
         result.real, result.imag = round(a.real, decimals), round(a.imag, decimals)
         return deliver(result[()], out)
-    scale = 10.0 ** abs(decimals)
+    scale = 10.0 ** max(decimals, -decimals)
     result = _core.rint(a * scale) / scale if decimals > 0 else _core.rint(a / scale) * scale
     return deliver(result.astype(a.dtype, copy=False), out)
 
@@ -92,15 +100,15 @@ def modf(x: Any, /, *out: Any, **options: Any) -> Pair:
     """The fractional and the whole part of each item, both with its sign."""
     x = asarray(x)
     x = x.astype(np.result_type(x.dtype, np.float16), copy=False)
-    return _both(_core.fraction, _core.trunc, (x,), out, options)
+    return _both(_core._fraction, _core.trunc, (x,), out, options)
 
 
 def frexp(x: Any, /, *out: Any, **options: Any) -> Pair:
     """Mantissas in [0.5, 1) and exponents, such that x = mantissa * 2**exponent."""
-    return _both(_core.mantissa, _core.exponent, (x,), out, options)
+    return _both(_core._mantissa, _core._exponent, (x,), out, options)
 
 
-_core.ufuncs.update({np.divmod: divmod, np.modf: modf, np.frexp: frexp})
+_core._ufuncs.update({np.divmod: divmod, np.modf: modf, np.frexp: frexp})
 
 
 @answers(np.real)
@@ -116,12 +124,12 @@ def imag(val: Any) -> DeviceMatrix:
 
 
 @method
-def conj(a: DeviceMatrix) -> DeviceMatrix:
+def conjugate(a: DeviceMatrix) -> DeviceMatrix:
     """The complex conjugate; a real matrix is its own."""
     return _core.conjugate(a) if a.dtype.kind == "c" else a
 
 
-DeviceMatrix.conjugate = conj  # type: ignore[method-assign, assignment]
+DeviceMatrix.conj = conjugate  # type: ignore[assignment]
 
 
 @answers(np.astype)

@@ -12,6 +12,8 @@ from gpumat._dispatch import fall_back
 
 
 def _get(a: DeviceMatrix, key: Any) -> Any:
+    if isinstance(key, (float, str)):
+        raise IndexError(f"{key!r} is not a valid index")
     return fall_back(operator.getitem, "indexing with arrays", (a, key), {})
 
 
@@ -23,9 +25,9 @@ def _set(a: DeviceMatrix, key: Any, value: Any) -> None:
         if mask.ndim < a.ndim:
             mask = mask[(..., *(None,) * (a.ndim - mask.ndim))]
         item = value.astype(a.dtype, copy=False) if type(value) is DeviceMatrix else np.array(value, a.dtype)
-        _core.where(mask, item, a, a)
+        _core._where(mask, item, a, a)
     else:
         fall_back(operator.setitem, "indexing with arrays", (a, key, value), {})
 
 
-_core.hooks.update(advanced_get=_get, advanced_set=_set)
+_core._hooks.update(advanced_get=_get, advanced_set=_set)

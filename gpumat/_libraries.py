@@ -33,4 +33,4 @@ def find(name: str, driver_major: int) -> str:
     return str(path)
 
 
-_core.hooks["find_library"] = find
+_core._hooks["find_library"] = find

@@ -36,7 +36,7 @@ def _flat_item(a: DeviceMatrix, position: int) -> DeviceMatrix:
     return a[np.unravel_index(int(position) % a.size, a.shape)]
 
 
-_core.hooks.update(flags=Flags, flat_item=_flat_item)
+_core._hooks.update(flags=Flags, flat_item=_flat_item)
 
 
 @method

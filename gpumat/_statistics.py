@@ -9,15 +9,20 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from gpumat import _core
 from gpumat._core import DeviceMatrix
 from gpumat._creation import asarray, full, on
-from gpumat._dispatch import implements
+from gpumat._dispatch import answers, implements
 from gpumat._elementwise import deliver
 from gpumat._methods import method
+
+__all__ = ['amax', 'amin', 'std', 'var']
+
+amax = answers(np.amax)(_core.max)
+amin = answers(np.amin)(_core.min)
 
 
 def count_along(a: DeviceMatrix, axis: Any, where: Any = True, keepdims: bool = False) -> Any:
     """How many items go into each result of a reduction."""
     if where is not True:
-        return _core.broadcast_to(on(a.device, where), a.shape).sum(axis, keepdims=keepdims)
+        return _core._broadcast_to(on(a.device, where), a.shape).sum(axis, keepdims=keepdims)
     if axis is None:
         return a.size
     return math.prod(a.shape[i] for i in normalize_axis_tuple(axis, a.ndim))
@@ -37,9 +42,9 @@ def _reduce_with_options(
     if where is not True:
         if is_extreme and initial is None:
             raise ValueError(f"{name} has no identity, so where= needs initial= too")
-        mask = _core.broadcast_to(on(a.device, where).astype(bool, casting="safe", copy=False), a.shape)
+        mask = _core._broadcast_to(on(a.device, where).astype(bool, casting="safe", copy=False), a.shape)
         filler = initial if is_extreme else name in ("prod", "all")
-        a = _core.where(mask, a, full((), filler, a.dtype, device=a.device))
+        a = _core._where(mask, a, full((), filler, a.dtype, device=a.device))
     if is_extreme and a.size == 0:
         return full(a.any(axis, keepdims=keepdims).shape, initial, a.dtype, device=a.device)
 
@@ -51,7 +56,7 @@ def _reduce_with_options(
     return fold[name](result, full((), initial, result.dtype, device=a.device))
 
 
-_core.hooks["reduce_with_options"] = _reduce_with_options
+_core._hooks["reduce_with_options"] = _reduce_with_options
 
 
 def squared_size(a: DeviceMatrix) -> DeviceMatrix:

@@ -7,6 +7,8 @@ from typing import Self
 from gpumat._core import compute
 from gpumat._devices import synchronize
 
+__all__ = ['Timing', 'timeit']
+
 
 def format_seconds(seconds: float) -> str:
     for unit, size in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)):

@@ -10,6 +10,8 @@ from gpumat._core import DeviceMatrix
 from gpumat._creation import asarray
 from gpumat._dispatch import answers
 
+__all__ = ['broadcast_to', 'copy', 'expand_dims', 'moveaxis', 'ndim', 'ravel', 'reshape', 'shape', 'size', 'squeeze', 'swapaxes', 'transpose']
+
 
 @answers(np.shape)
 def shape(a: Any) -> tuple[int, ...]:
@@ -91,4 +93,4 @@ def expand_dims(a: Any, axis: Any = 0) -> DeviceMatrix:
 @answers(np.broadcast_to)
 def broadcast_to(array: Any, shape: Any, subok: bool = False) -> DeviceMatrix:
     """A read-only view in a larger shape."""
-    return _core.broadcast_to(asarray(array), shape)
+    return _core._broadcast_to(asarray(array), shape)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import *
+from helpers import up, ints, same
 
 import gpumat as gm
 

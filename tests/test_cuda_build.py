@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from cuda import pathfinder
-from helpers import *
+from helpers import any_one_device, run_python
 
 pytestmark = any_one_device
 

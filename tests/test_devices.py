@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers import *
+from helpers import needs_kernels, any_one_device, up, ints, reals, same, used, counting, run_python
 
 import gpumat as gm
 

@@ -4,7 +4,7 @@ import operator
 
 import numpy as np
 import pytest
-from helpers import *
+from helpers import INTEGERS, REALS, COMPLEXES, DTYPES, needs_cuda, up, ints, same, close, agree
 
 import gpumat as gm
 

@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 import pytest
-from helpers import *
+from helpers import needs_kernels, up, ints, reals, same, agree, used, resident, counting, run_python
 from random_programs import run_program
 
 import gpumat as gm

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import *
+from helpers import REALS, COMPLEXES, DTYPES, needs_cuda, needs_kernels, up, ints, reals, same, agree, counting
 
 import gpumat as gm
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import *
+from helpers import needs_cuda, up, ints, reals, same, agree, used, run_python
 
 import gpumat as gm
 

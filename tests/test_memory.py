@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import *
+from helpers import needs_cuda, needs_kernels, up, ints, reals, same, used, resident
 
 import gpumat as gm
 

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from helpers import *
+from helpers import REALS, COMPLEXES, up, ints, reals, same, close, agree
 
 import gpumat as gm
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import *
+from helpers import INTEGERS, REALS, COMPLEXES, needs_kernels, up, ints, reals, same, counting
 
 import gpumat as gm
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import *
+from helpers import DTYPES, needs_kernels, up, ints, reals, same, counting, run_python
 
 import gpumat as gm
 

@@ -5,7 +5,7 @@ import weakref
 
 import numpy as np
 import pytest
-from helpers import *
+from helpers import WIDTHS, needs_kernels, up, ints, reals, same, agree, used
 
 import gpumat as gm
 

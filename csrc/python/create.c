@@ -90,7 +90,7 @@ PyMethodDef gmpy_create_functions[] = {
     GMPY_WITH_KEYWORDS("empty", empty, "empty" SIGNATURE "A new matrix whose items are not set."),
     GMPY_WITH_KEYWORDS("zeros", zeros, "zeros" SIGNATURE "A new matrix of zeros."),
     GMPY_WITH_KEYWORDS("ones", ones, "ones" SIGNATURE "A new matrix of ones."),
-    {"empty_like", empty_like, METH_VARARGS, "empty_like(model, dtype, order, device, /)\n--\n\nA new matrix with an array's shape and order of axes."},
-    {"positions", positions, METH_VARARGS, "positions(n, device, /)\n--\n\nThe int64 vector 0, 1, ..., n - 1, which fuses with its readers."},
+    {"_empty_like", empty_like, METH_VARARGS, "_empty_like(model, dtype, order, device, /)\n--\n\nA new matrix with an array's shape and order of axes."},
+    {"_positions", positions, METH_VARARGS, "_positions(n, device, /)\n--\n\nThe int64 vector 0, 1, ..., n - 1, which fuses with its readers."},
     {0},
 };

@@ -177,8 +177,8 @@ static PyObject *device(PyObject *module, PyObject *arguments)
 }
 
 static PyMethodDef functions[] = {
-    {"count_devices", count_devices, METH_VARARGS, "count_devices(kind, /)\n--\n\nStart a driver, and count its devices."},
-    {"open_device", open_device, METH_VARARGS, "open_device(kind, index, /)\n--\n\nOpen a device that is not yet open."},
+    {"_count_devices", count_devices, METH_VARARGS, "_count_devices(kind, /)\n--\n\nStart a driver, and count its devices."},
+    {"_open_device", open_device, METH_VARARGS, "_open_device(kind, index, /)\n--\n\nOpen a device that is not yet open."},
     {"device", device, METH_VARARGS,
      "device(name=None, /)\n--\n\nThe device of that name, such as 'cuda', 'cuda:1', 'opencl' or 'cpu', or else the current one.\n\n"
      "Use it in a with statement to make it this thread's current device."},

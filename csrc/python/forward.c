@@ -234,7 +234,7 @@ PyObject *gmpy_evaluate(gm_context *context, const gm_term *term, const gm_order
 static PyObject *host_view(PyObject *module, PyObject *object)
 {
     if (!gmpy_is_matrix(object) || gmpy_context(object)->runs_kernels)
-        return PyErr_Format(PyExc_TypeError, "host_view() needs a DeviceMatrix on cpu");
+        return PyErr_Format(PyExc_TypeError, "_host_view() needs a DeviceMatrix on cpu");
     PyObject *view = gmpy_host_view(gmpy_array(object));
     if (view && ((gmpy_matrix *)object)->is_readonly)
         PyArray_CLEARFLAGS((PyArrayObject *)view, NPY_ARRAY_WRITEABLE);
@@ -257,9 +257,9 @@ static PyObject *call_quietly(PyObject *module, PyObject *arguments, PyObject *k
 }
 
 PyMethodDef gmpy_forward_functions[] = {
-    GMPY_WITH_KEYWORDS("call_quietly", call_quietly, "call_quietly(function, /, *args, **kwargs)\n--\n\nCall a function with NumPy's floating-point warnings off."),
-    {"host_view", host_view, METH_O, "host_view(a, /)\n--\n\nA NumPy array over the memory of a matrix on cpu."},
-    {"adopt", adopt, METH_VARARGS,
-     "adopt(result, device, /)\n--\n\nA matrix from what a NumPy function returned. On cpu it takes over the memory."},
+    GMPY_WITH_KEYWORDS("_call_quietly", call_quietly, "_call_quietly(function, /, *args, **kwargs)\n--\n\nCall a function with NumPy's floating-point warnings off."),
+    {"_host_view", host_view, METH_O, "_host_view(a, /)\n--\n\nA NumPy array over the memory of a matrix on cpu."},
+    {"_adopt", adopt, METH_VARARGS,
+     "_adopt(result, device, /)\n--\n\nA matrix from what a NumPy function returned. On cpu it takes over the memory."},
     {0},
 };

@@ -7,7 +7,7 @@ gmpy_state gmpy;
 static int make_state(PyObject *module)
 {
     if (PyArray_ImportNumPyAPI() < 0 || !(gmpy.numpy = PyImport_ImportModule("numpy")) ||
-        !(gmpy.hooks = PyDict_New()) || PyModule_AddObjectRef(module, "hooks", gmpy.hooks) < 0)
+        !(gmpy.hooks = PyDict_New()) || PyModule_AddObjectRef(module, "_hooks", gmpy.hooks) < 0)
         return -1;
     for (int dtype = 0; dtype < GM_DTYPE_COUNT; dtype++)
         if (!(gmpy.descrs[dtype] = (PyArray_Descr *)PyObject_CallMethod(gmpy.numpy, "dtype", "s", gm_dtypes[dtype].name)))

@@ -132,12 +132,12 @@ static PyObject *explain(PyObject *module, PyObject *object)
 }
 
 static PyMethodDef functions[] = {
-    {"set_cache_directory", set_cache_directory, METH_O,
-     "set_cache_directory(path, /)\n--\n\nKeep compiled kernels in this existing directory."},
+    {"_set_cache_directory", set_cache_directory, METH_O,
+     "_set_cache_directory(path, /)\n--\n\nKeep compiled kernels in this existing directory."},
     {"stats", stats, METH_NOARGS,
      "stats()\n--\n\nCount the transfers, waits, launches, compiles and fallbacks of this process."},
-    {"count_fallback", count_fallback, METH_NOARGS,
-     "count_fallback()\n--\n\nAdd one to stats().fallbacks."},
+    {"_count_fallback", count_fallback, METH_NOARGS,
+     "_count_fallback()\n--\n\nAdd one to stats().fallbacks."},
     {"compute", compute, METH_O,
      "compute(a, /)\n--\n\nStart the pending work of a matrix, or of those in a tuple or list, and "
      "return the argument.\n\nThis does not wait for the device."},

@@ -212,7 +212,9 @@ static int add_ufunc(PyObject *module, gm_op op)
     if (!ufunc)
         return -1;
     ufunc->op = op;
-    int result = PyModule_AddObjectRef(module, gm_ops[op].name, (PyObject *)ufunc);
+    char name[32];
+    snprintf(name, sizeof name, "%s%s", (int)op < GM_UFUNC_COUNT ? "" : "_", gm_ops[op].name);
+    int result = PyModule_AddObjectRef(module, name, (PyObject *)ufunc);
     if (!result && gmpy_numpy_ops[op].outputs == 1)
         result = PyDict_SetItem(gmpy.ufuncs, gmpy_numpy_ops[op].ufunc, (PyObject *)ufunc);
     Py_DECREF(ufunc);
@@ -228,7 +230,7 @@ int gmpy_ufunc_init(PyObject *module)
     PyType_Slot slots[] = {{Py_tp_call, (void *)ufunc_call}, {Py_tp_repr, (void *)ufunc_repr}, {Py_tp_getset, attributes}, {0, NULL}};
     PyType_Spec spec = {"gpumat.ufunc", sizeof(ufunc_object), 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
     if (!(gmpy.ufunc_type = (PyTypeObject *)PyType_FromSpec(&spec)) || PyModule_AddType(module, gmpy.ufunc_type) < 0 ||
-        !(gmpy.ufuncs = PyDict_New()) || PyModule_AddObjectRef(module, "ufuncs", gmpy.ufuncs) < 0)
+        !(gmpy.ufuncs = PyDict_New()) || PyModule_AddObjectRef(module, "_ufuncs", gmpy.ufuncs) < 0)
         return -1;
     for (int op = 0; op < GM_OP_COUNT; op++)
         if (add_ufunc(module, op))

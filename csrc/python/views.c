@@ -297,8 +297,8 @@ static PyObject *remap(PyObject *module, PyObject *arguments)
 }
 
 PyMethodDef gmpy_view_functions[] = {
-    {"broadcast_to", broadcast_to, METH_VARARGS, "broadcast_to(a, shape, /)\n--\n\nA read-only view in a larger shape."},
-    {"remap", remap, METH_VARARGS,
-     "remap(a, shape, masks, writable, /)\n--\n\nA view in which each axis steps along all of a's axes in its bit mask at once."},
+    {"_broadcast_to", broadcast_to, METH_VARARGS, "_broadcast_to(a, shape, /)\n--\n\nA read-only view in a larger shape."},
+    {"_remap", remap, METH_VARARGS,
+     "_remap(a, shape, masks, writable, /)\n--\n\nA view in which each axis steps along all of a's axes in its bit mask at once."},
     {0},
 };

@@ -164,13 +164,13 @@ INLINE u64 descriptor(u32 address)
     return (u64)(1u << 30 | 1024 >> 4) << 32 | 1 << 16 | (address & 0x3ffff) >> 4;
 }
 
-/* Starts d += a @ b over some steps of 16 in a block of depth, or with `restarts`, d = a @ b. */
-template <scheme chosen> INLINE void multiply(fragment &d, u32 a, u32 b, int first, int steps, bool restarts = false)
+/* Starts d += a @ b over one block of depth, or with `restarts`, d = a @ b. */
+template <scheme chosen> INLINE void multiply(fragment &d, u32 a, u32 b, bool restarts = false)
 {
     UNROLL
-    for (int step = first; step < first + steps; step++) {
+    for (int step = 0; step < GM_PLANE_DEPTH / 16; step++) {
         const u64 from_a = descriptor(a) + 2 * step, from_b = descriptor(b) + 2 * step;
-        const int keeps = step > first || !restarts;
+        const int keeps = step || !restarts;
         if (chosen == HALVES)
             WGMMA("f16", d, from_a, from_b, keeps);
         else
@@ -188,19 +188,14 @@ INLINE void pin(fragment &d)
 #define WGMMA_COMMIT() asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory")
 #define WGMMA_WAIT(pending) asm volatile("wgmma.wait_group.sync.aligned " #pending ";" ::: "memory")
 
-/* An infinity leaves NaN in the trailing planes; the leading ones alone have the answer. */
-INLINE void add_trailing(fragment &total, const fragment &trailing, float scale)
-{
-    UNROLL
-    for (int i = 0; i < 64; i++)
-        if (IS_FINITE(total[i]))
-            total[i] = fma(trailing[i], scale, total[i]);
-}
-
 /* Tensor cores truncate as they add, so the product of the leading planes starts afresh in each
- * block and joins the total in ordinary float32. In the float16 scheme the trailing products are
- * too small to mind. In the bfloat16 scheme they are eight times as large, and one term often
- * dominates a sum: they restart in each block, and the leading one at every step. */
+ * block and joins the total in ordinary float32.
+ *
+ * In the float16 scheme the trailing products are too small for that to matter, and wait until the
+ * end. The bfloat16 scheme gets data in which a few terms dominate, where SGEMM rounds only a few
+ * times. So its trailing sum joins the total in each block, and keeps just what that rounds away.
+ *
+ * An infinity leaves NaN in the trailing planes; the leading ones alone then have the answer. */
 template <scheme chosen> INLINE void multiply_blocks(fragment &total, ring &at, int blocks, u32 rows)
 {
     fragment leading, trailing;
@@ -211,28 +206,24 @@ template <scheme chosen> INLINE void multiply_blocks(fragment &total, ring &at, 
     _Pragma("unroll 1")
     for (; blocks; blocks--) {
         const ring high = at, middle = high.next(), low = middle.next();
-        const int all = GM_PLANE_DEPTH / 16, steps = chosen == HALVES ? all : 1;
         barrier_wait(high.filled(), high.parity);
+        pin(leading);
         pin(trailing);
-        UNROLL
-        for (int step = 0; step < all; step += steps) {
-            pin(leading);
-            WGMMA_FENCE();
-            multiply<chosen>(leading, high.a() + rows, high.b(), step, steps, true);
-            WGMMA_COMMIT();
-            if (step == 0)
-                barrier_wait(middle.filled(), middle.parity);
-            multiply<chosen>(trailing, high.a() + rows, middle.b(), step, steps, chosen == BFLOATS && step == 0);
-            multiply<chosen>(trailing, middle.a() + rows, high.b(), step, steps);
-            if (chosen == BFLOATS) {
-                multiply<chosen>(trailing, middle.a() + rows, middle.b(), step, steps);
-                if (step == 0)
-                    barrier_wait(low.filled(), low.parity);
-                multiply<chosen>(trailing, high.a() + rows, low.b(), step, steps);
-                multiply<chosen>(trailing, low.a() + rows, high.b(), step, steps);
-            }
-            WGMMA_COMMIT();
+        WGMMA_FENCE();
+        multiply<chosen>(leading, high.a() + rows, high.b(), true);
+        WGMMA_COMMIT();
+        barrier_wait(middle.filled(), middle.parity);
+        multiply<chosen>(trailing, high.a() + rows, middle.b());
+        multiply<chosen>(trailing, middle.a() + rows, high.b());
+        if (chosen == BFLOATS) {
+            multiply<chosen>(trailing, middle.a() + rows, middle.b());
+            barrier_wait(low.filled(), low.parity);
+            multiply<chosen>(trailing, high.a() + rows, low.b());
+            multiply<chosen>(trailing, low.a() + rows, high.b());
+        }
+        WGMMA_COMMIT();
 
+        if (chosen == HALVES) {
             WGMMA_WAIT(1);
             pin(leading);
             UNROLL
@@ -242,18 +233,26 @@ template <scheme chosen> INLINE void multiply_blocks(fragment &total, ring &at, 
         }
         WGMMA_WAIT(0);
         pin(trailing);
-
-        const int lane = thread_id() % 32;
         UNROLL
         for (int plane = 0; plane < planes_of(chosen); plane++, at = at.next())
-            if (lane < GM_CLUSTER)
-                barrier_arrive_in(at.drained(), lane);
-        if (chosen == BFLOATS)
-            add_trailing(total, trailing, 1);
+            if (thread_id() % 32 < GM_CLUSTER)
+                barrier_arrive_in(at.drained(), thread_id() % 32);
+
+        if (chosen == BFLOATS) {
+            pin(leading);
+            UNROLL
+            for (int i = 0; i < 64; i++) {
+                const float block = leading[i] + (IS_FINITE(trailing[i]) ? trailing[i] : 0), before = total[i];
+                total[i] += block;
+                trailing[i] = block - (total[i] - before);
+            }
+        }
     }
 
-    if (chosen == HALVES)
-        add_trailing(total, trailing, 0x1p-11f);
+    UNROLL
+    for (int i = 0; i < 64; i++)
+        if (chosen == HALVES && IS_FINITE(total[i]))
+            total[i] = fma(trailing[i], 0x1p-11f, total[i]);
 }
 
 /* ---- the schedule */

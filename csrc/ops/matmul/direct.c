@@ -16,7 +16,7 @@ static double estimate(gm_choice *choice, const gm_product *product, const gm_de
     const int64_t *strides = product->b.layout.strides;
     int64_t apart = gm_min(gm_abs(strides[GM_COLUMN_AXIS]), GM_CACHE_LINE_BYTES);
     double lines = (double)(gm_min(gm_product_extents(product).n, 32) * apart) / GM_CACHE_LINE_BYTES;
-    double busy = (double)entries * (90 + (double)k * (10 + 1.25 * lines)) / (GM_INSTRUCTIONS_PER_SECOND * device->processors);
+    double busy = (double)entries * (95 + (double)k * (9 + 0.9 * lines)) / (GM_INSTRUCTIONS_PER_SECOND * device->processors);
     double memory = gm_product_memory_seconds(product, device);
     return gm_launch_seconds(1, sqrt(busy * busy + memory * memory));
 }

@@ -43,16 +43,16 @@ static int64_t pieces(int64_t length, int64_t piece)
 }
 
 /* The time that processors spend on `groups` tiles, each `depth` deep. The weights are a
- * least-squares fit to timings of every shape on random products, good to about 17%. */
+ * least-squares fit to timings of every shape on random products, good to about 12%. */
 static double busy_seconds(const gm_tile_shape *shape, gm_dtype dtype, double groups, int64_t depth, const gm_device *device)
 {
-    const double round_seconds = 0.3e-6; /* the part of a load's latency that nothing hides */
+    const double round_seconds = 0.37e-6; /* the part of a load's latency that nothing hides */
     double words = gm_itemsize(gm_product_number(dtype)) / 4., sums = shape->tm * shape->tn * words;
     double multiplies = gm_is_complex(dtype) ? 2 : gm_is_inexact(dtype) ? 1 : 2 * words;
-    double step = fmax(1.2 * sums * multiplies, 0.2 * sums + 3 * words * (shape->tm + shape->tn));
+    double step = fmax(1.2 * sums * multiplies, 0.5 * sums + 2.2 * words * (shape->tm + shape->tn));
     double rounds = (double)pieces(depth, tile_depth(shape, dtype));
     double staged = rounds * (double)((tile_rows(shape) + tile_columns(shape)) * tile_depth(shape, dtype));
-    double instructions = GM_GROUP_THREADS * (step * (double)pieces(depth, shape->slices) + 15 * sums + 350) + 10 * staged;
+    double instructions = GM_GROUP_THREADS * (step * (double)pieces(depth, shape->slices) + 22 * sums + 240) + 6 * staged;
 
     double each = ceil(groups / device->processors), waves = ceil(each / (sums > 16 ? 2 : RESIDENT_GROUPS));
     return each * instructions / GM_INSTRUCTIONS_PER_SECOND + waves * rounds * round_seconds;
@@ -62,7 +62,7 @@ static double estimate(gm_choice *choice, const gm_product *product, const gm_de
 {
     gm_extents size = gm_product_extents(product);
     gm_dtype dtype = product->c.dtype;
-    double best = INFINITY, memory = gm_product_memory_seconds(product, device);
+    double best = INFINITY, memory = 0.85 * gm_product_memory_seconds(product, device);
     int wanted = choice->shape;
     for (int i = 0; i < GM_COUNT(shapes); i++) {
         const gm_tile_shape *shape = &shapes[i];

@@ -172,7 +172,7 @@ static double preparing_seconds(const gm_product *product, const gm_device *devi
         if (!serves_in_place(&shape, &array, depth_axis, rounds))
             seconds += GM_LAUNCH_SECONDS + 2.4 * (double)gm_layout_size(&shape) * gm_itemsize(array.dtype) / (GM_BYTES_PER_SECOND * device->processors);
         if (depth_axis && shape.shape[depth_axis] > array.layout.shape[depth_axis])
-            seconds += GM_LAUNCH_SECONDS / 2;
+            seconds += GM_LAUNCH_SECONDS;
     }
     return seconds;
 }
@@ -189,7 +189,7 @@ static double rate_of(const gm_product *product)
 /* The weights come from timings of cuBLAS on random products. */
 static double estimate(gm_choice *choice, const gm_product *product, const gm_device *device)
 {
-    const double call_seconds = 11e-6, start_seconds = 6e-6;
+    const double call_seconds = 11e-6, start_seconds = 7e-6;
     gm_dtype dtype = product->c.dtype;
     if (!device->ops->gemm || !gm_is_inexact(dtype))
         return INFINITY;
@@ -197,12 +197,15 @@ static double estimate(gm_choice *choice, const gm_product *product, const gm_de
     double terms = (double)size.batch * (double)gm_round_up(size.m, 32) * (double)gm_round_up(size.n, 32) * (double)gm_round_up(size.k, 8);
     if (product->is_symmetric && size.n >= SMALLEST_TRIANGLE)
         terms /= 2;
-    double multiply = terms / (rate_of(product) * device->processors), memory = 1.1 * gm_product_memory_seconds(product, device);
-    /* For a stack it does not split k, and so has to walk all of it. */
-    double busy = sqrt(multiply * multiply + memory * memory) + (size.batch > 1 ? (double)size.k * 6e-9 : 0);
+    double multiply = terms / (rate_of(product) * device->processors), memory = 0.9 * gm_product_memory_seconds(product, device);
+    double tiles = (double)(size.batch * gm_ceil_div(size.m, 64) * gm_ceil_div(size.n, 64));
+    double busy = sqrt(multiply * multiply + memory * memory) + tiles * (size.batch > 1 ? 0.3e-6 : 0.1e-6) / device->processors;
+    if (size.batch > 1) /* it then does not split k, and so has to walk all of it */
+        busy += (double)size.k * (dtype == GM_FLOAT32 ? 15e-9 : 4e-9);
 
     /* Odd sizes cost float16 most of its rate, and float64 a quarter and the splitting of k. */
-    double loss = dtype == GM_FLOAT16 ? 3 * multiply + memory : dtype == GM_FLOAT64 ? multiply / 4 + (double)size.k * 5e-9 : multiply / 20;
+    double unsplit = gm_min(size.m, size.n) > 16 ? (double)size.k * 5e-9 : 0;
+    double loss = dtype == GM_FLOAT16 ? 3 * multiply + memory / 2 : dtype == GM_FLOAT64 ? multiply / 4 + unsplit : multiply / 20;
     choice->shape = false; /* whether to round up */
     if (loss > GM_LAUNCH_SECONDS) {
         double rounding = preparing_seconds(product, device, true);
