@@ -1,4 +1,4 @@
-"""Time gpumat beside each installed peer, check the results, and write a table, JSON and a chart."""
+"""Time gpumat beside each installed peer, check the results, and write a table, JSON and chart."""
 
 import argparse
 from pathlib import Path
@@ -14,7 +14,9 @@ from benchmarks.report import Row
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("groups", nargs="*", help=f"any of start, {', '.join(GROUPS)}")
-    parser.add_argument("--device", help="cuda is timed beside the peers, opencl beside cuda, cpu beside NumPy")
+    parser.add_argument(
+        "--device", help="cuda is timed beside the peers, opencl beside cuda, cpu beside NumPy"
+    )
     parser.add_argument("--peers", default=",".join(PEERS))
     parser.add_argument("--only", default="", help="run only the cases whose name holds this text")
     parser.add_argument("--seconds", type=float, default=0.02, help="the length of one round")
@@ -47,7 +49,10 @@ def main() -> None:
     with device:
         bandwidth = memory_bandwidth()
     versions = {library.name: library.version for library in libraries}
-    say(f"{device.model} ({device}, {device.driver}). Memory bandwidth: {bandwidth / 1e9:,.0f} GB/s.")
+    say(
+        f"{device.model} ({device}, {device.driver}). "
+        f"Memory bandwidth: {bandwidth / 1e9:,.0f} GB/s."
+    )
     say(", ".join(f"{name} {version}" for name, version in versions.items()) + ".")
     for group in arguments.groups or (everything if device.kind == "cuda" else ["portable"]):
         say(f"\n## {group.replace('_', ' ').capitalize()}\n\n{report.header(names)}")

@@ -36,8 +36,13 @@ def _sample(library: Library, result: Any) -> Any:
     """Some items from both ends of a result, on the host."""
     if not getattr(result, "ndim", 0):
         return np.array(float(result))
-    ends = [result[(end,) * (result.ndim - 1)][part] for end, part in ((0, slice(4096)), (-1, slice(-4096, None)))]
-    return np.concatenate([end if isinstance(end, np.ndarray) else library.download(end) for end in ends])
+    ends = [
+        result[(end,) * (result.ndim - 1)][part]
+        for end, part in ((0, slice(4096)), (-1, slice(-4096, None)))
+    ]
+    return np.concatenate(
+        [end if isinstance(end, np.ndarray) else library.download(end) for end in ends]
+    )
 
 
 def _agrees(got: Any, want: Any) -> bool:
@@ -74,9 +79,17 @@ def _process_seconds(script: str) -> float:
 
 def measure_start(libraries: list[Library]) -> dict[str, float]:
     setup = "import numpy as np; host = np.ones((64, 64), 'float32')\n"
-    return {library.name: _process_seconds(setup + library.first_result) for library in libraries if library.first_result}
+    return {
+        library.name: _process_seconds(setup + library.first_result)
+        for library in libraries
+        if library.first_result
+    }
 
 
 def measure_import() -> float:
-    script = "import numpy, time; t = time.perf_counter(); import gpumat; print(time.perf_counter() - t)"
-    return statistics.median(float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(5))
+    script = (
+        "import numpy, time; t = time.perf_counter(); import gpumat; print(time.perf_counter() - t)"
+    )
+    return statistics.median(
+        float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(5)
+    )

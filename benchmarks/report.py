@@ -54,7 +54,9 @@ def draw(rows: list[Row], title: str, path: Path) -> None:
     figure = Figure(figsize=(9, 1.2 + 0.24 * len(rows)), layout="constrained")
     axes = figure.subplots()
     ratios = [row.ratio for row in rows]
-    bars = axes.barh(range(len(rows)), ratios, color=["#2a7f62" if r > 1.1 else "#8a8f98" for r in ratios])
+    bars = axes.barh(
+        range(len(rows)), ratios, color=["#2a7f62" if r > 1.1 else "#8a8f98" for r in ratios]
+    )
     axes.bar_label(bars, fmt="%.2fx", padding=3, fontsize=8)
     axes.set_yticks(range(len(rows)), [row.name for row in rows], fontsize=8)
     axes.axvline(1, color="black", linewidth=0.8)
@@ -67,6 +69,8 @@ def draw(rows: list[Row], title: str, path: Path) -> None:
 def write(folder: Path, text: str, rows: list[Row], facts: dict[str, Any]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "results.md").write_text(text)
-    (folder / "results.json").write_text(json.dumps({**facts, "rows": [asdict(row) for row in rows]}, indent=1))
+    (folder / "results.json").write_text(
+        json.dumps({**facts, "rows": [asdict(row) for row in rows]}, indent=1)
+    )
     charted = [row for row in rows if row.group not in ("reductions", "random_shapes")] or rows
     draw(charted, facts["device"], folder / "chart.svg")

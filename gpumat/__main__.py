@@ -38,18 +38,23 @@ def show_files() -> None:
     print("Files")
     show("package", Path(gm.__file__).parent)
     show("kernel cache", cache_directory())
-    loaded = {line.split(maxsplit=5)[-1] for line in Path("/proc/self/maps").read_text().splitlines()}
+    loaded = {
+        line.split(maxsplit=5)[-1] for line in Path("/proc/self/maps").read_text().splitlines()
+    }
     for library in ("libcuda", "libnvrtc", "libcublas", "libOpenCL"):
         for path in sorted(name for name in loaded if f"/{library}.so" in name):
             show(library, path)
 
 
-def check(label: str, run: Callable[[], gm.DeviceMatrix], want: Any, work: float, unit: str) -> bool:
+def check(
+    label: str, run: Callable[[], gm.DeviceMatrix], want: Any, work: float, unit: str
+) -> bool:
     """Compare one result with NumPy's, which is exact for small whole numbers, and then time it."""
     is_right = np.array_equal(run().to_numpy(), want)
     seconds = gm.timeit(run, rounds=3)
     verdict = "matches NumPy" if is_right else "DIFFERS FROM NUMPY"
-    print(f"  {label:<28}{verdict:<20}{format_seconds(seconds):>10}{work / seconds / 1e9:>12,.1f} {unit}")
+    rate = f"{work / seconds / 1e9:>12,.1f} {unit}"
+    print(f"  {label:<28}{verdict:<20}{format_seconds(seconds):>10}{rate}")
     return is_right
 
 
@@ -62,10 +67,22 @@ def run_checks() -> bool:
         for size in (32, n):
             left, right = random.integers(-4, 5, (2, size, size)).astype(dtype)
             a, b = gm.DeviceMatrix(left), gm.DeviceMatrix(right)
-            all_right &= check(f"matmul {size}² {dtype}", partial(gm.matmul, a, b), left @ right, 2 * size**3, "GFLOP/s")
+            all_right &= check(
+                f"matmul {size}² {dtype}",
+                partial(gm.matmul, a, b),
+                left @ right,
+                2 * size**3,
+                "GFLOP/s",
+            )
     for size in (1024, 4 * n * n):
         x, y = gm.ones(size, "float32"), gm.full(size, 2, "float32")
-        all_right &= check(f"saxpy {size:,} float32", partial(gm.saxpy, 2, x, y), np.full(size, 4), 3 * x.nbytes, "GB/s")
+        all_right &= check(
+            f"saxpy {size:,} float32",
+            partial(gm.saxpy, 2, x, y),
+            np.full(size, 4),
+            3 * x.nbytes,
+            "GB/s",
+        )
     return all_right
 
 

@@ -9,7 +9,19 @@ from gpumat import _core
 from gpumat._core import Device, DeviceMatrix, empty, ones, zeros
 from gpumat._dispatch import answers, device_of
 
-__all__ = ['arange', 'array', 'asarray', 'empty_like', 'eye', 'full', 'full_like', 'identity', 'linspace', 'ones_like', 'zeros_like']
+__all__ = [
+    "arange",
+    "array",
+    "asarray",
+    "empty_like",
+    "eye",
+    "full",
+    "full_like",
+    "identity",
+    "linspace",
+    "ones_like",
+    "zeros_like",
+]
 
 Where = Device | str | None
 
@@ -33,7 +45,11 @@ def asarray(
     like: object = None,
 ) -> DeviceMatrix:
     """`a` itself if it is a matrix of the right type, order and device, and otherwise a copy."""
-    if type(a) is DeviceMatrix and not copy and (device is None or _core.device(device) is a.device):
+    if (
+        type(a) is DeviceMatrix
+        and not copy
+        and (device is None or _core.device(device) is a.device)
+    ):
         if dtype is None and order is None:
             return a
         result = a.astype(a.dtype if dtype is None else dtype, order or "K", copy=False)
@@ -175,7 +191,9 @@ def eye(
 
 
 @answers(np.identity)
-def identity(n: int, dtype: Any = None, *, device: Where = None, like: object = None) -> DeviceMatrix:
+def identity(
+    n: int, dtype: Any = None, *, device: Where = None, like: object = None
+) -> DeviceMatrix:
     """The n by n identity matrix."""
     return eye(n, dtype=dtype, device=device, like=like)
 
@@ -202,7 +220,7 @@ def arange(
     span = (stop - start) / step
     # A short range is quicker to send than to compute, and NumPy knows every corner of it.
     if device.kind == "cpu" or isinstance(span, complex) or not 4096 < span < 2**62:
-        return _core._adopt(np.arange(start, stop, step, dtype), device)
+        return _core._adopt(np.arange(start, stop, step, dtype=dtype), device)
 
     if dtype is None:
         dtype = np.result_type(np.intp, *(np.asarray(value) for value in (start, stop, step)))
@@ -213,7 +231,7 @@ def arange(
     with np.errstate(all="ignore"):
         delta = working(second) - working(first)
     positions = _core._positions(math.ceil(span), device)
-    values = (positions.astype(working) * delta + first).astype(dtype, copy=False)
+    values: DeviceMatrix = (positions.astype(working) * delta + first).astype(dtype, copy=False)
     if first.dtype.kind in "fc":
         values = _core._where(positions == 1, second, values)
     del positions
@@ -236,7 +254,7 @@ def linspace(
     device = _target(device, (start, stop))
     start, stop = _on_host(start), _on_host(stop)
     if device.kind == "cpu" or num <= 4096 or np.ndim(start) or np.ndim(stop):
-        host, step = np.linspace(start, stop, num, endpoint, True, dtype, axis)
+        host, step = np.linspace(start, stop, num, endpoint, retstep=True, dtype=dtype, axis=axis)
         values = _core._adopt(host, device)
     else:
         working = np.linspace(start, stop, 0).dtype.type

@@ -9,7 +9,7 @@ from pathlib import Path
 from gpumat import _core
 from gpumat._core import Device, MemoryInfo
 
-__all__ = ['devices', 'memory_info', 'release_memory', 'set_memory_limit', 'synchronize']
+__all__ = ["devices", "memory_info", "release_memory", "set_memory_limit", "synchronize"]
 
 _KINDS = ("cuda", "opencl", "cpu")
 _opened: dict[tuple[str, int], Device] = {}

@@ -11,7 +11,7 @@ from gpumat import _core
 from gpumat._core import Device, DeviceMatrix
 from gpumat._methods import Function, method
 
-__all__ = ['FallbackWarning']
+__all__ = ["FallbackWarning"]
 
 _implementations: dict[object, Callable[..., Any]] = {}
 _warned: set[str] = set()

@@ -10,7 +10,23 @@ from gpumat._creation import asarray
 from gpumat._dispatch import answers, implements
 from gpumat._methods import method
 
-__all__ = ['abs', 'around', 'astype', 'bitwise_not', 'clip', 'conj', 'divmod', 'frexp', 'imag', 'mod', 'modf', 'real', 'round', 'true_divide', 'where']
+__all__ = [
+    "abs",
+    "around",
+    "astype",
+    "bitwise_not",
+    "clip",
+    "conj",
+    "divmod",
+    "frexp",
+    "imag",
+    "mod",
+    "modf",
+    "real",
+    "round",
+    "true_divide",
+    "where",
+]
 
 Pair = tuple[Any, Any]
 

@@ -24,7 +24,11 @@ def _set(a: DeviceMatrix, key: Any, value: Any) -> None:
         mask = on(a.device, key)
         if mask.ndim < a.ndim:
             mask = mask[(..., *(None,) * (a.ndim - mask.ndim))]
-        item = value.astype(a.dtype, copy=False) if type(value) is DeviceMatrix else np.array(value, a.dtype)
+        item = (
+            value.astype(a.dtype, copy=False)
+            if type(value) is DeviceMatrix
+            else np.array(value, a.dtype)
+        )
         _core._where(mask, item, a, a)
     else:
         fall_back(operator.setitem, "indexing with arrays", (a, key, value), {})

@@ -57,7 +57,9 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> D
 
 
 @implements(np.linalg.vector_norm)
-def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> DeviceMatrix:
+def vector_norm(
+    x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2
+) -> DeviceMatrix:
     """The norm of the vectors that the given axes form together."""
     return _vector_norm(_inexact(x), ord, axis, keepdims)
 

@@ -13,7 +13,7 @@ from gpumat._dispatch import answers, implements
 from gpumat._elementwise import deliver
 from gpumat._methods import method
 
-__all__ = ['amax', 'amin', 'std', 'var']
+__all__ = ["amax", "amin", "std", "var"]
 
 amax = answers(np.amax)(_core.max)
 amin = answers(np.amin)(_core.min)
@@ -35,14 +35,18 @@ def _reduce_with_options(
     if name == "mean":
         if dtype is None:
             dtype = a.dtype if a.dtype.kind in "fc" else np.float64
-        total = a.sum(axis, np.float32 if dtype == np.float16 else dtype, None, keepdims, None, where)
-        return (total / count_along(a, axis, where, keepdims)).astype(dtype)
+        total = a.sum(
+            axis, np.float32 if dtype == np.float16 else dtype, None, keepdims, None, where
+        )
+        return _core.divide(total, count_along(a, axis, where, keepdims)).astype(dtype)
 
     is_extreme = name in ("max", "min")
     if where is not True:
         if is_extreme and initial is None:
             raise ValueError(f"{name} has no identity, so where= needs initial= too")
-        mask = _core._broadcast_to(on(a.device, where).astype(bool, casting="safe", copy=False), a.shape)
+        mask = _core._broadcast_to(
+            on(a.device, where).astype(bool, casting="safe", copy=False), a.shape
+        )
         filler = initial if is_extreme else name in ("prod", "all")
         a = _core._where(mask, a, full((), filler, a.dtype, device=a.device))
     if is_extreme and a.size == 0:
@@ -65,7 +69,14 @@ def squared_size(a: DeviceMatrix) -> DeviceMatrix:
 
 
 def _variance(
-    a: Any, axis: Any, dtype: Any, ddof: float, keepdims: bool, where: Any, mean: Any, correction: Any
+    a: Any,
+    axis: Any,
+    dtype: Any,
+    ddof: float,
+    keepdims: bool,
+    where: Any,
+    mean: Any,
+    correction: Any,
 ) -> tuple[DeviceMatrix, Any]:
     """The variance in the type that it was computed in, and the type that it should end in."""
     if correction is not None:

@@ -7,7 +7,7 @@ from typing import Self
 from gpumat._core import compute
 from gpumat._devices import synchronize
 
-__all__ = ['Timing', 'timeit']
+__all__ = ["Timing", "timeit"]
 
 
 def format_seconds(seconds: float) -> str:

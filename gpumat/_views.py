@@ -10,7 +10,20 @@ from gpumat._core import DeviceMatrix
 from gpumat._creation import asarray
 from gpumat._dispatch import answers
 
-__all__ = ['broadcast_to', 'copy', 'expand_dims', 'moveaxis', 'ndim', 'ravel', 'reshape', 'shape', 'size', 'squeeze', 'swapaxes', 'transpose']
+__all__ = [
+    "broadcast_to",
+    "copy",
+    "expand_dims",
+    "moveaxis",
+    "ndim",
+    "ravel",
+    "reshape",
+    "shape",
+    "size",
+    "squeeze",
+    "swapaxes",
+    "transpose",
+]
 
 
 @answers(np.shape)

@@ -79,7 +79,9 @@ def counting():
     grown, before = {}, gm.stats()
     yield grown
     after = gm.stats()
-    grown.update({name: getattr(after, name) - getattr(before, name) for name in after.__match_args__})
+    grown.update(
+        {name: getattr(after, name) - getattr(before, name) for name in after.__match_args__}
+    )
 
 
 def run_python(code, cwd, **env):
@@ -87,7 +89,9 @@ def run_python(code, cwd, **env):
     paths = os.pathsep.join(map(os.path.abspath, sys.path))
     env = {**os.environ, "PYTHONPATH": paths, "GPUMAT_DEVICE": str(gm.device()), **env}
     code = "import os, signal, sys, numpy as np, gpumat as gm\n" + textwrap.dedent(code)
-    done = subprocess.run([sys.executable, "-c", code], cwd=cwd, env=env, timeout=500, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=cwd, env=env, timeout=500, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done.stdout.split()

@@ -36,9 +36,9 @@ ANSWERS(cuDevicePrimaryCtxRetain, size_t, 1)
 ANSWERS(cuCtxGetCurrent, size_t, 1)
 ANSWERS(cuMemHostGetDevicePointer_v2, size_t, 256)
 ANSWERS(cuMemAlloc_v2, size_t, 256)
-/* clang-format on */
+    /* clang-format on */
 
-int cuInit(void)
+    int cuInit(void)
 {
     return setting("MOCK_INIT_ERROR");
 }
@@ -53,7 +53,9 @@ int cuDeviceGetAttribute(int *out, int attribute)
 {
     enum { MAJOR = 75, MINOR = 76, PROCESSORS = 132 };
     int architecture = setting("MOCK_ARCHITECTURE");
-    *out = attribute == MAJOR ? architecture / 10 : attribute == MINOR ? architecture % 10 : PROCESSORS;
+    *out = attribute == MAJOR   ? architecture / 10
+           : attribute == MINOR ? architecture % 10
+                                : PROCESSORS;
     return 0;
 }
 

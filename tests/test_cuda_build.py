@@ -17,14 +17,14 @@ EVERY_KERNEL = """
         return gm.empty(shape, dtype)
 
     ufuncs = {value for value in vars(gm).values() if isinstance(value, gm.ufunc)}
-    for dtype in ("bool", "int8", "uint64", "float16", "float32", "float64", "complex64", "complex128"):
+    for dtype in "?bLefdFD":
         x, total = zeros(dtype, 40), 0
         for ufunc in sorted(ufuncs, key=repr):
-            if any(loop[0] == x.dtype.char for loop in ufunc.numpy.types):
-                other = 3 if ufunc is gm.ldexp else x
-                total = total + (ufunc(x) if ufunc.numpy.nin == 1 else ufunc(x, other if ufunc is not gm.power else 3))
+            if any(loop[0] == dtype for loop in ufunc.numpy.types):
+                other = 3 if ufunc in (gm.ldexp, gm.power) else x
+                total = total + (ufunc(x) if ufunc.numpy.nin == 1 else ufunc(x, other))
         if x.dtype.kind == "f":
-            total = total + gm.modf(x)[0] + sum(gm.frexp(x)) + x.astype("uint64") + x.astype("float16")
+            total = total + gm.modf(x)[0] + sum(gm.frexp(x)) + x.astype("L") + x.astype("e")
         gm.compute(gm.where(x, total, 1))
 
     for dtype in ("int8", "float16", "float32", "complex128"):
@@ -50,7 +50,10 @@ EVERY_KERNEL = """
 @pytest.fixture(scope="module")
 def toolkit(request):
     """The folders of the CUDA Toolkit's headers."""
-    folders = {pathfinder.find_nvidia_header_directory(name) for name in ("cudart", "nvrtc", "cublas", "nvcc")}
+    folders = {
+        pathfinder.find_nvidia_header_directory(name)
+        for name in ("cudart", "nvrtc", "cublas", "nvcc")
+    }
     if None in folders:
         (pytest.fail if "toolkit" in request.config.required else pytest.skip)("no CUDA Toolkit")
     return folders
@@ -59,12 +62,23 @@ def toolkit(request):
 @pytest.fixture(scope="module")
 def run_on_mock(tmp_path_factory):
     folder = tmp_path_factory.mktemp("driver")
-    subprocess.run(["cc", "-shared", "-fPIC", ROOT / "tests/mock_libcuda.c", "-o", folder / "libcuda.so.1"], check=True)
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", ROOT / "tests/mock_libcuda.c", "-o", folder / "libcuda.so.1"],
+        check=True,
+    )
 
     def run(script, architecture=90, driver=13000, **env):
         env = {"LD_LIBRARY_PATH": str(folder), "GPUMAT_DEVICE": "cuda", **env}
-        return " ".join(run_python(script, folder, XDG_CACHE_HOME=str(tmp_path_factory.mktemp("cache")),
-                                   MOCK_ARCHITECTURE=str(architecture), MOCK_DRIVER=str(driver), **env))
+        return " ".join(
+            run_python(
+                script,
+                folder,
+                XDG_CACHE_HOME=str(tmp_path_factory.mktemp("cache")),
+                MOCK_ARCHITECTURE=str(architecture),
+                MOCK_DRIVER=str(driver),
+                **env,
+            )
+        )
 
     return run
 
@@ -72,7 +86,11 @@ def run_on_mock(tmp_path_factory):
 @pytest.mark.usefixtures("toolkit")
 @pytest.mark.parametrize("architecture", [75, 90, 120])
 def test_every_kernel_compiles(architecture, run_on_mock):
-    sources = [path for path in (ROOT / "csrc/kernels").rglob("*.c[lu]") if architecture == 90 or path.suffix == ".cl"]
+    sources = [
+        path
+        for path in (ROOT / "csrc/kernels").rglob("*.c[lu]")
+        if architecture == 90 or path.suffix == ".cl"
+    ]
     kernels = {name for path in sources for name in re.findall(r"\b(gm_\w+)\(", path.read_text())}
     assert set(run_on_mock(EVERY_KERNEL, architecture).split()) == kernels
 
@@ -102,13 +120,21 @@ def test_drivers_and_gpus_that_do_not_suit_the_libraries(run_on_mock):
 
 
 def test_an_unusable_gpu_is_not_passed_over_in_silence(run_on_mock):
-    printed = run_on_mock("""
+    printed = run_on_mock(
+        """
         import warnings
         from unittest import mock
-        card = mock.MagicMock(**{"__truediv__.return_value.read_text.side_effect": ["0x10de", "0x030200"]})
-        with mock.patch("pathlib.Path.glob", return_value=[card]), warnings.catch_warnings(record=True) as caught:
+        card = mock.MagicMock()
+        (card / "vendor").read_text.side_effect = ["0x10de", "0x030200"]
+        mock.patch("pathlib.Path.glob", return_value=[card]).start()
+        with warnings.catch_warnings(record=True) as caught:
             print(gm.device(), caught[0].message)
-        """, GPUMAT_DEVICE="", MOCK_INIT_ERROR="803", OCL_ICD_VENDORS="/nonexistent", OCL_ICD_FILENAMES="")
+        """,
+        GPUMAT_DEVICE="",
+        MOCK_INIT_ERROR="803",
+        OCL_ICD_VENDORS="/nonexistent",
+        OCL_ICD_FILENAMES="",
+    )
     assert re.match(r"cpu .*cuInit failed with CUDA_ERROR_FROM_THE_MOCK.*nvidia-smi", printed)
 
 
@@ -117,24 +143,45 @@ CHECKS = """
 #define CONSTANT(name, value) _Static_assert((name) == (value), #name);
 #define FUNCTION(result, name, parameters) result(*check_##name) parameters = name;
 #define FIELD(type, name) type name;
-#define SAME_FIELD(type, name) _Static_assert(offsetof(ours, name) == offsetof(theirs, name), #name);
+#define SAME_FIELD(type, name) _Static_assert(offsetof(a, name) == offsetof(b, name), #name);
 #define STRUCT(name, FIELDS) void check_##name(void) { \\
-    typedef struct { FIELDS(FIELD) } ours; typedef name theirs; FIELDS(SAME_FIELD) TYPE(name, ours) }
+    typedef struct { FIELDS(FIELD) } a; typedef name b; FIELDS(SAME_FIELD) TYPE(name, a) }
 """
 
 
 def check_symbols(device, headers, folders):
     symbols = ROOT / "csrc/device" / device / "symbols.h"
-    lists = re.findall(r"#define (GM_\w+_(TYPE|STRUCT|CONSTANT|FUNCTION)S)\(X\)", symbols.read_text())
+    lists = re.findall(
+        r"#define (GM_\w+_(TYPE|STRUCT|CONSTANT|FUNCTION)S)\(X\)", symbols.read_text()
+    )
     assert lists
-    includes = "".join(f"#include <{name}>\n" for name in ["stddef.h", "stdint.h", *headers, symbols])
+    includes = "".join(
+        f"#include <{name}>\n" for name in ["stddef.h", "stdint.h", *headers, symbols]
+    )
     source = includes + CHECKS + "".join(f"{name}({check})\n" for name, check in lists)
-    command = ["cc", "-xc", "-fsyntax-only", "-Werror", "-Wno-deprecated-declarations", "-DCL_TARGET_OPENCL_VERSION=120"]
-    done = subprocess.run([*command, *(f"-I{folder}" for folder in folders), "-"], input=source, capture_output=True, text=True)
+    command = [
+        "cc",
+        "-xc",
+        "-fsyntax-only",
+        "-Werror",
+        "-Wno-deprecated-declarations",
+        "-DCL_TARGET_OPENCL_VERSION=120",
+    ]
+    done = subprocess.run(
+        [*command, *(f"-I{folder}" for folder in folders), "-"],
+        input=source,
+        capture_output=True,
+        text=True,
+    )
     assert done.returncode == 0, done.stderr
     # A bare name that the header redirects, as cuMemAlloc to cuMemAlloc_v2, is an older function.
     names = re.findall(r"X\([\w *]+, (\w+),", symbols.read_text())
-    expanded = subprocess.run([*command, "-E", *(f"-I{folder}" for folder in folders), "-"], input=includes + " ".join(names), capture_output=True, text=True)
+    expanded = subprocess.run(
+        [*command, "-E", *(f"-I{folder}" for folder in folders), "-"],
+        input=includes + " ".join(names),
+        capture_output=True,
+        text=True,
+    )
     assert expanded.stdout.split()[-len(names) :] == names
 
 

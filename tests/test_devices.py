@@ -6,17 +6,20 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import needs_kernels, any_one_device, up, ints, reals, same, used, counting, run_python
+from helpers import any_one_device, counting, ints, needs_kernels, reals, run_python, same, up, used
 
 import gpumat as gm
 
 
 def test_names(device):
     assert str(device) == {"cuda": "cuda:0", "opencl": "opencl:0", "cpu": "cpu"}[device.kind]
-    assert gm.device(str(device)) is gm.device(device) is gm.device() is gm.zeros(1).device is device
+    assert (
+        gm.device(str(device)) is gm.device(device) is gm.device() is gm.zeros(1).device is device
+    )
     assert device in gm.devices()
     with pytest.raises(RuntimeError, match=f"{device.kind}:99"):
         gm.device(f"{device.kind}:99")
@@ -49,7 +52,21 @@ def test_moving_between_any_two_devices(device):
 
 
 @needs_kernels
-@pytest.mark.parametrize("statement", ["x + y", "y * x", "x @ y", "x[...] = y", "gm.saxpy(1, y, x)", "gm.add(x, x, out=y)", "gm.gemm(x, x, y)", "gm.where(x > 0, x, y)", "y.sum(0, out=x[0])", "y.clip(x, 9)"])
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "x + y",
+        "y * x",
+        "x @ y",
+        "x[...] = y",
+        "gm.saxpy(1, y, x)",
+        "gm.add(x, x, out=y)",
+        "gm.gemm(x, x, y)",
+        "gm.where(x > 0, x, y)",
+        "y.sum(0, out=x[0])",
+        "y.clip(x, 9)",
+    ],
+)
 def test_mixing_devices_names_both(statement, device):
     with pytest.raises(ValueError, match=f"{device} and cpu|cpu and {device}"):
         exec(statement, {"gm": gm, "x": gm.eye(2), "y": gm.eye(2, device="cpu")})
@@ -57,10 +74,14 @@ def test_mixing_devices_names_both(statement, device):
 
 @any_one_device
 def test_importing_touches_no_driver(tmp_path):
-    assert run_python("""
+    assert run_python(
+        """
         maps = open("/proc/self/maps").read()
-        print([name for name in ("libcuda", "libnvrtc", "libOpenCL") if name in maps], "cuda.pathfinder" in sys.modules)
-        """, tmp_path) == ["[]", "False"]
+        print([name for name in ("libcuda", "libnvrtc", "libOpenCL") if name in maps])
+        print("cuda.pathfinder" in sys.modules)
+        """,
+        tmp_path,
+    ) == ["[]", "False"]
 
 
 @any_one_device
@@ -71,8 +92,13 @@ def test_the_default_is_a_gpu_or_else_cpu(tmp_path):
 
 @needs_kernels
 def test_a_warm_start_compiles_nothing(tmp_path):
-    script = "print(float((gm.ones(9) * 3).sum()), gm.stats().compiles, 'libnvrtc' in open('/proc/self/maps').read())"
-    cold, warm = (run_python(script, tmp_path, XDG_CACHE_HOME=str(tmp_path / "a 'cache' %s")) for _ in range(2))
+    script = """
+        print(float((gm.ones(9) * 3).sum()), gm.stats().compiles)
+        print("libnvrtc" in open("/proc/self/maps").read())"""
+    cold, warm = (
+        run_python(script, tmp_path, XDG_CACHE_HOME=str(tmp_path / "a 'cache' %s"))
+        for _ in range(2)
+    )
     assert cold[0] == "27.0"
     assert int(cold[1]) >= 2
     assert warm == ["27.0", "0", "False"]
@@ -81,11 +107,17 @@ def test_a_warm_start_compiles_nothing(tmp_path):
 @needs_kernels
 def test_an_unusable_cache_directory_costs_only_time(tmp_path):
     (tmp_path / "file").write_text("")
-    assert run_python("print(gm.ones(2) + 1)", tmp_path, XDG_CACHE_HOME=str(tmp_path / "file"), POCL_CACHE_DIR=str(tmp_path)) == ["[2.", "2.]"]
+    assert run_python(
+        "print(gm.ones(2) + 1)",
+        tmp_path,
+        XDG_CACHE_HOME=str(tmp_path / "file"),
+        POCL_CACHE_DIR=str(tmp_path),
+    ) == ["[2.", "2.]"]
 
 
 def test_ctrl_c_still_reaches_python(tmp_path):
-    assert run_python("""
+    assert run_python(
+        """
         import time
         (gm.ones(77) * 2 - 1).sum().item()
         try:
@@ -93,7 +125,10 @@ def test_ctrl_c_still_reaches_python(tmp_path):
             time.sleep(10)
         except KeyboardInterrupt:
             print("interrupted", float(gm.ones(3).sum()))
-        """, tmp_path, XDG_CACHE_HOME=str(tmp_path)) == ["interrupted", "3.0"]
+        """,
+        tmp_path,
+        XDG_CACHE_HOME=str(tmp_path),
+    ) == ["interrupted", "3.0"]
 
 
 def test_threads_transfer_compute_and_free_at_once(device):
@@ -123,7 +158,12 @@ def test_timeit_counts_dropped_results(device):
 
 def test_the_self_check(device):
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
-    done = subprocess.run([sys.executable, "-m", "gpumat", str(device)], capture_output=True, text=True, env=environment)
+    done = subprocess.run(
+        [sys.executable, "-m", "gpumat", str(device)],
+        capture_output=True,
+        text=True,
+        env=environment,
+    )
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("matches NumPy") == 6
     assert device.model in done.stdout
@@ -132,7 +172,11 @@ def test_the_self_check(device):
 @any_one_device
 def test_c_functions_have_signatures_and_docstrings():
     members = [*vars(gm).values(), *vars(gm.DeviceMatrix).values(), *vars(gm.Device).values()]
-    functions = [member for member in members if inspect.isbuiltin(member) or type(member) is type(list.append)]
+    functions = [
+        member
+        for member in members
+        if inspect.isbuiltin(member) or type(member) is type(list.append)
+    ]
     assert len(functions) > 50
     for function in functions:
         assert function.__doc__
@@ -148,7 +192,8 @@ def test_threads_share_a_pending_input():
 
 
 def test_forked_child_computes_or_raises_but_never_hangs(tmp_path):
-    assert run_python("""
+    assert run_python(
+        """
         x = gm.DeviceMatrix(np.ones((2001, 1001), "int32"))
         x.sum().to_numpy()
         if (pid := os.fork()) == 0:
@@ -157,13 +202,20 @@ def test_forked_child_computes_or_raises_but_never_hangs(tmp_path):
                 os._exit(0 if (x + np.ones(x.shape, "int32")).to_numpy().min() == 2 else 1)
             except RuntimeError:
                 os._exit(0)
-        print(os.waitpid(pid, 0)[1], int(x.max()))""", tmp_path) == ["0", "1"]
+        print(os.waitpid(pid, 0)[1], int(x.max()))""",
+        tmp_path,
+    ) == ["0", "1"]
 
 
 def test_kernel_cache_survives_parallel_writers_and_truncation(tmp_path):
     def compute(i):  # the drivers' own caches are kept out of the way
-        return run_python("print(int((gm.arange(100) * 3 + 1).sum()))", tmp_path,
-                          XDG_CACHE_HOME=str(tmp_path / "cache"), POCL_CACHE_DIR=str(tmp_path / f"pocl{i}"))
+        return run_python(
+            "print(int((gm.arange(100) * 3 + 1).sum()))",
+            tmp_path,
+            XDG_CACHE_HOME=str(tmp_path / "cache"),
+            POCL_CACHE_DIR=str(tmp_path / f"pocl{i}"),
+        )
+
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(compute, range(4))) == [["14950"]] * 4
     for entry in filter(Path.is_file, (tmp_path / "cache").rglob("*")):

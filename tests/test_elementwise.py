@@ -4,18 +4,34 @@ import operator
 
 import numpy as np
 import pytest
-from helpers import INTEGERS, REALS, COMPLEXES, DTYPES, needs_cuda, up, ints, same, close, agree
+from helpers import COMPLEXES, DTYPES, INTEGERS, REALS, agree, close, ints, needs_cuda, same, up
 
 import gpumat as gm
 
-UFUNCS = sorted({ufunc.__name__ for ufunc in vars(np).values() if isinstance(ufunc, np.ufunc) and not ufunc.signature} - {"isnat"})
+UFUNCS = sorted(
+    {
+        ufunc.__name__
+        for ufunc in vars(np).values()
+        if isinstance(ufunc, np.ufunc) and not ufunc.signature
+    }
+    - {"isnat"}
+)
 
 # The most that a real function may differ from the correctly rounded result, in ulps. These are
 # OpenCL's limits; docs/numpy-differences.md has CUDA's. Every other real function is exact.
-ULPS = {"power": 16, "float_power": 16, "arctan2": 6, "logaddexp": 6, "logaddexp2": 6, "cbrt": 2, "log1p": 2, "hypot": 4,
-        **dict.fromkeys(["exp", "exp2", "expm1", "log", "log2", "log10"], 3),
-        **dict.fromkeys(["sin", "cos", "arcsin", "arccos", "sinh", "cosh", "arcsinh", "arccosh"], 4),
-        **dict.fromkeys(["tan", "arctan", "tanh", "arctanh"], 5)}
+ULPS = {
+    "power": 16,
+    "float_power": 16,
+    "arctan2": 6,
+    "logaddexp": 6,
+    "logaddexp2": 6,
+    "cbrt": 2,
+    "log1p": 2,
+    "hypot": 4,
+    **dict.fromkeys(["exp", "exp2", "expm1", "log", "log2", "log10"], 3),
+    **dict.fromkeys(["sin", "cos", "arcsin", "arccos", "sinh", "cosh", "arcsinh", "arccosh"], 4),
+    **dict.fromkeys(["tan", "arctan", "tanh", "arctanh"], 5),
+}
 COMPLEX_ULPS = 16  # of the larger part; powers and exp2 amplify the rounding of their exponent
 
 
@@ -26,14 +42,61 @@ def samples(dtype, seed=0):
         return np.array([False, True])
     if dtype.kind in "iu":
         info = np.iinfo(dtype)
-        corners = [0, 1, 2, 3, 7, 8, 31, 32, 63, 64, 100, -1, -2, -7, info.min, info.min + 1, info.max - 1, info.max]
-        return np.array([v for v in corners if info.min <= v <= info.max] + random.integers(info.min, info.max, 9, dtype).tolist(), dtype)
+        corners = [
+            0,
+            1,
+            2,
+            3,
+            7,
+            8,
+            31,
+            32,
+            63,
+            64,
+            100,
+            -1,
+            -2,
+            -7,
+            info.min,
+            info.min + 1,
+            info.max - 1,
+            info.max,
+        ]
+        return np.array(
+            [v for v in corners if info.min <= v <= info.max]
+            + random.integers(info.min, info.max, 9, dtype).tolist(),
+            dtype,
+        )
     info = np.finfo(dtype)
     if dtype.kind == "c":
         parts = [0.0, -0.0, 1, -1, 0.5, -2, np.inf, -np.inf, np.nan]
-        return np.array([complex(x, y) for x in parts for y in parts] + list(random.normal(size=40) * 3 + 2j * random.normal(size=40)), dtype)
-    corners = np.array([0, 0.1, 0.5, 1, 1.5, 2, 2.5, 3, 100, info.smallest_subnormal, info.tiny, info.eps, info.max, np.inf], dtype)
-    return np.concatenate([corners, -corners, [np.nan], random.normal(size=40) * 10.0 ** random.integers(-2, 3, 40)]).astype(dtype)
+        return np.array(
+            [complex(x, y) for x in parts for y in parts]
+            + list(random.normal(size=40) * 3 + 2j * random.normal(size=40)),
+            dtype,
+        )
+    corners = np.array(
+        [
+            0,
+            0.1,
+            0.5,
+            1,
+            1.5,
+            2,
+            2.5,
+            3,
+            100,
+            info.smallest_subnormal,
+            info.tiny,
+            info.eps,
+            info.max,
+            np.inf,
+        ],
+        dtype,
+    )
+    return np.concatenate(
+        [corners, -corners, [np.nan], random.normal(size=40) * 10.0 ** random.integers(-2, 3, 40)]
+    ).astype(dtype)
 
 
 def loops():
@@ -54,9 +117,13 @@ def assert_within_ulps(got, exact, ulps, floor=0):
     """Special values must match, and the others be near `exact`, which is in a wider type."""
     want = exact.astype(got.dtype)
     for ours, theirs in ((got.real, want.real), (got.imag, want.imag)):
-        np.testing.assert_array_equal(np.where(np.isfinite(ours), 0, ours), np.where(np.isfinite(theirs), 0, theirs))
+        np.testing.assert_array_equal(
+            np.where(np.isfinite(ours), 0, ours), np.where(np.isfinite(theirs), 0, theirs)
+        )
     finite = np.isfinite(want)
-    size = np.minimum(np.maximum(abs(exact[finite]), floor), np.finfo(got.dtype).max / 2).astype(got.real.dtype)
+    size = np.minimum(np.maximum(abs(exact[finite]), floor), np.finfo(got.dtype).max / 2).astype(
+        got.real.dtype
+    )
     np.testing.assert_array_less(abs(got[finite] - exact[finite]) / np.spacing(size), ulps + 0.51)
 
 
@@ -75,20 +142,29 @@ def test_ufunc_values(name, dtype):
     results = ufunc(*map(up, inputs))
     with np.errstate(all="ignore"):
         wanted = ufunc(*inputs)
-        for result, want in zip(*((results, wanted) if ufunc.nout == 2 else ([results], [wanted])), strict=True):
+        for result, want in zip(
+            *((results, wanted) if ufunc.nout == 2 else ([results], [wanted])), strict=True
+        ):
             got = result.to_numpy()
             assert got.dtype == want.dtype
             if kind == "c" and want.dtype != bool:
                 amplified = 8 if name in ("power", "float_power", "exp2") else 1
-                assert_within_ulps(got, want, COMPLEX_ULPS * amplified, floor=name in ("log1p", "expm1"))
+                assert_within_ulps(
+                    got, want, COMPLEX_ULPS * amplified, floor=name in ("log1p", "expm1")
+                )
             elif kind == "f" and name in ULPS:
                 exact = ufunc(*(values.astype(np.longdouble) for values in inputs))
                 assert_within_ulps(got, exact, ULPS[name], floor=name.startswith("logaddexp"))
                 if ufunc.nin == 1:
-                    assert_same_bits(got[inputs[0] == 0] * (want[inputs[0] == 0] == 0), want[inputs[0] == 0] * (want[inputs[0] == 0] == 0))
+                    assert_same_bits(
+                        got[inputs[0] == 0] * (want[inputs[0] == 0] == 0),
+                        want[inputs[0] == 0] * (want[inputs[0] == 0] == 0),
+                    )
             else:
                 # Which zero is the larger of two is left open by NumPy itself.
-                assert_same_bits(got, want, signs=name not in ("maximum", "minimum", "fmax", "fmin", "nextafter"))
+                assert_same_bits(
+                    got, want, signs=name not in ("maximum", "minimum", "fmax", "fmin", "nextafter")
+                )
 
 
 @pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
@@ -108,12 +184,35 @@ def test_float64_rounds_to_float16_once():
     agree(lambda xp, x: x.astype("float16"), np.array([1 + 2.0**-11 + 2.0**-40, 65519.999999]))
 
 
-OPERATORS = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lshift", "rshift", "and_", "or_", "xor", "lt", "le", "eq", "ne", "gt", "ge"]
+OPERATORS = [
+    "add",
+    "sub",
+    "mul",
+    "truediv",
+    "floordiv",
+    "mod",
+    "pow",
+    "lshift",
+    "rshift",
+    "and_",
+    "or_",
+    "xor",
+    "lt",
+    "le",
+    "eq",
+    "ne",
+    "gt",
+    "ge",
+]
 
 
 @pytest.mark.parametrize("name", OPERATORS)
 def test_operators_with_every_kind_of_operand(name):
-    function, a, b = getattr(operator, name), abs(ints(3, 4, dtype="int32")) + 1, np.int32([1, 2, 3, 4])
+    function, a, b = (
+        getattr(operator, name),
+        abs(ints(3, 4, dtype="int32")) + 1,
+        np.int32([1, 2, 3, 4]),
+    )
     want = function(a, b)
     compare = close if name == "truediv" else same
     for left, right in [(up(a), up(b)), (up(a), b), (a, up(b))]:
@@ -134,9 +233,18 @@ def test_unary_operators_and_divmod():
     agree(lambda xp, x: [-x, +x, abs(x), ~x, *divmod(x, 3), *divmod(7, x)], ints(9, dtype="int16"))
 
 
-@pytest.mark.parametrize("name", ["add", "divide", "less", "power", "logical_and", "hypot", "left_shift"])
+@pytest.mark.parametrize(
+    "name", ["add", "divide", "less", "power", "logical_and", "hypot", "left_shift"]
+)
 def test_result_types_and_refusals_are_numpys(name):
-    operands = [np.ones(1, dtype) for dtype in DTYPES] + [True, 3, 3.0, 3j, np.float32(3), np.int8(3)]
+    operands = [np.ones(1, dtype) for dtype in DTYPES] + [
+        True,
+        3,
+        3.0,
+        3j,
+        np.float32(3),
+        np.int8(3),
+    ]
     for a in operands:
         for b in operands:
             x, y = (up(v) if isinstance(v, np.ndarray) and name != "power" else v for v in (a, b))
@@ -150,8 +258,12 @@ def test_result_types_and_refusals_are_numpys(name):
 
 
 def test_comparisons_beyond_a_types_range():
-    agree(lambda xp, x: [x < 300, x == -(2**80), -200 >= x, x != 2**63], np.int8([-128, 0, 127]))
-    agree(lambda xp, x, y: [x < y, x == y, y <= x], np.int64([-1, 2**63 - 1, 5]), np.uint64([2**64 - 1, 2**63, 5]))
+    agree(lambda xp, x: [x < 300, x == -(2**80), x <= -200, x != 2**63], np.int8([-128, 0, 127]))
+    agree(
+        lambda xp, x, y: [x < y, x == y, y <= x],
+        np.int64([-1, 2**63 - 1, 5]),
+        np.uint64([2**64 - 1, 2**63, 5]),
+    )
 
 
 def test_powers():
@@ -169,9 +281,18 @@ def test_out_where_dtype_and_casting():
         xp.multiply(x, y, out=(out,), where=x > 0)
         xp.subtract(out, 0.5, out=y, casting="unsafe", where=[True, False, True, True])
         np.divmod(x, 3, out=(x, out))
-        return xp.add(x, y, dtype="float32"), xp.sqrt(y * y, dtype="float64"), xp.negative(x, order="F")
+        return (
+            xp.add(x, y, dtype="float32"),
+            xp.sqrt(y * y, dtype="float64"),
+            xp.negative(x, order="F"),
+        )
 
-    agree(program, ints(3, 4, dtype="int16"), ints(3, 4, dtype="int8", seed=1), ints(3, 4, dtype="float64"))
+    agree(
+        program,
+        ints(3, 4, dtype="int16"),
+        ints(3, 4, dtype="int8", seed=1),
+        ints(3, 4, dtype="float64"),
+    )
 
 
 def test_a_numpy_destination():
@@ -181,8 +302,24 @@ def test_a_numpy_destination():
 
 
 def test_where_clip_and_round():
-    agree(lambda xp, x, y: [xp.where(x > y, x, y), np.where(x, 1, 0.5), xp.where(True, x, 2), x.clip(-1, 2), np.clip(x, y, None), x.clip(max=0.5),
-                            y.clip(-999, 999), y.clip(), (x / 7).round(2), np.round(x * 50, -2), y.round(), (x * (1 + 0.37j)).round(1)], ints(5, 33), ints(33, dtype="int8"))
+    agree(
+        lambda xp, x, y: [
+            xp.where(x > y, x, y),
+            np.where(x, 1, 0.5),
+            xp.where(True, x, 2),
+            x.clip(-1, 2),
+            np.clip(x, y, None),
+            x.clip(max=0.5),
+            y.clip(-999, 999),
+            y.clip(),
+            (x / 7).round(2),
+            np.round(x * 50, -2),
+            y.round(),
+            (x * (1 + 0.37j)).round(1),
+        ],
+        ints(5, 33),
+        ints(33, dtype="int8"),
+    )
 
 
 def test_foreign_objects_get_their_turn():
@@ -202,7 +339,11 @@ def test_foreign_objects_get_their_turn():
 @pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "float64", "complex128"])
 @pytest.mark.parametrize(("rows", "columns"), [(256, 192), (131, 203)])
 def test_transposed_operands(dtype, rows, columns):
-    agree(lambda xp, x, y: [x + y.T, x[1:, 1:] * y.T[1:, :-1], y.T.copy()], ints(rows, columns, dtype=dtype), ints(columns, rows, dtype=dtype))
+    agree(
+        lambda xp, x, y: [x + y.T, x[1:, 1:] * y.T[1:, :-1], y.T.copy()],
+        ints(rows, columns, dtype=dtype),
+        ints(columns, rows, dtype=dtype),
+    )
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -216,11 +357,20 @@ def test_random_broadcasts_and_views(seed):
         hosts.append(ints(*np.take(own, order), seed=i).transpose(np.argsort(order)))
     flip = tuple(slice(None, None, int(random.choice([1, -1]))) for _ in shape)
     agree(lambda xp, x, y, z: x * y[flip] - z, *hosts)
-    assert np.array_equal(*(np.asarray(result.ravel("K")) for result in (up(hosts[0]) * up(hosts[1]), hosts[0] * hosts[1])))
+    assert np.array_equal(
+        *(
+            np.asarray(result.ravel("K"))
+            for result in (up(hosts[0]) * up(hosts[1]), hosts[0] * hosts[1])
+        )
+    )
 
 
 def test_sixteen_axes_that_do_not_collapse():
-    agree(lambda xp, x, y: [x + y.T, (x * y.T).sum(tuple(range(0, 16, 2)))], ints(*(2,) * 16), ints(*(2,) * 16, seed=1))
+    agree(
+        lambda xp, x, y: [x + y.T, (x * y.T).sum(tuple(range(0, 16, 2)))],
+        ints(*(2,) * 16),
+        ints(*(2,) * 16, seed=1),
+    )
 
 
 @needs_cuda
@@ -230,23 +380,41 @@ def test_more_than_2_to_the_32_items():
     x = gm.ones((65539, 65541), "int8")
     x[-1, -2] = 3
     y = x + x[0]
-    assert (int(y.argmax()), int(y.sum()), int((y.T[1:] + x.T[:-1]).max())) == (x.size - 2, 2 * x.size + 2, 5)
+    assert (int(y.argmax()), int(y.sum()), int((y.T[1:] + x.T[:-1]).max())) == (
+        x.size - 2,
+        2 * x.size + 2,
+        5,
+    )
     same(y.sum(0)[-3:], 2 * 65539 + np.array([0, 2, 0]))
     del x, y
     gm.release_memory()
 
 
-@pytest.mark.parametrize(("dtype", "other"), [
-    ("float32", 0.1), ("float32", np.float64(0.1)), ("int8", 3), ("int8", np.uint8(3)),
-    ("int32", np.float32(1.5)), ("int64", np.uint64(3)), ("bool", True)])
+@pytest.mark.parametrize(
+    ("dtype", "other"),
+    [
+        ("float32", 0.1),
+        ("float32", np.float64(0.1)),
+        ("int8", 3),
+        ("int8", np.uint8(3)),
+        ("int32", np.float32(1.5)),
+        ("int64", np.uint64(3)),
+        ("bool", True),
+    ],
+)
 def test_promotion(dtype, other):
     agree(lambda xp, x: other + x, ints(33, dtype=dtype))
 
 
 def test_errors_are_raised_by_the_call_that_causes_them():
     x = up(ints(3, 4, dtype="int8"))
-    for statement, error in [("x + 300", OverflowError), ("x += 0.5", TypeError), ("x + x.T", ValueError),
-                             ("x @ x", ValueError), ("x[:0].max()", ValueError)]:
+    for statement, error in [
+        ("x + 300", OverflowError),
+        ("x += 0.5", TypeError),
+        ("x + x.T", ValueError),
+        ("x @ x", ValueError),
+        ("x[:0].max()", ValueError),
+    ]:
         with pytest.raises(error):
             exec(statement, {"x": x})
     same(x, ints(3, 4, dtype="int8"))

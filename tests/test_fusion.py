@@ -4,17 +4,44 @@ import os
 
 import numpy as np
 import pytest
-from helpers import needs_kernels, up, ints, reals, same, agree, used, resident, counting, run_python
+from helpers import (
+    agree,
+    counting,
+    ints,
+    needs_kernels,
+    reals,
+    resident,
+    run_python,
+    same,
+    up,
+    used,
+)
 from random_programs import run_program
 
 import gpumat as gm
 
 
 @needs_kernels
-@pytest.mark.parametrize(("statement", "launches"), [
-    ("z = 2 * x + y", 1), ("z = gm.exp(-((x - y) * (x - y))) * 0.5 + x", 1), ("z = np.where(x > y, x, y.T).astype('int8').clip(0, 3)", 1),
-    ("d = x - y; z = d * d", 1), ("z = ((x - y) ** 2).sum(1)", 1), ("x[1:] = y[:-1] * 2 + 1", 1), ("x += 2 * y", 1), ("x -= 0.1 * x", 1), ("x[0] += 1", 1),
-    ("x[:, 0] = x[:, 1] * 2", 1), ("x[x > 0] = 0", 1), ("x[1:] = x[:-1] * 2", 2), ("z = x * (y[0] + 1)", 2), ("x + y", 0), ("z = x.T[::2].reshape(-1, 3, 11)", 0)])
+@pytest.mark.parametrize(
+    ("statement", "launches"),
+    [
+        ("z = 2 * x + y", 1),
+        ("z = gm.exp(-((x - y) * (x - y))) * 0.5 + x", 1),
+        ("z = np.where(x > y, x, y.T).astype('int8').clip(0, 3)", 1),
+        ("d = x - y; z = d * d", 1),
+        ("z = ((x - y) ** 2).sum(1)", 1),
+        ("x[1:] = y[:-1] * 2 + 1", 1),
+        ("x += 2 * y", 1),
+        ("x -= 0.1 * x", 1),
+        ("x[0] += 1", 1),
+        ("x[:, 0] = x[:, 1] * 2", 1),
+        ("x[x > 0] = 0", 1),
+        ("x[1:] = x[:-1] * 2", 2),
+        ("z = x * (y[0] + 1)", 2),
+        ("x + y", 0),
+        ("z = x.T[::2].reshape(-1, 3, 11)", 0),
+    ],
+)
 def test_launches(statement, launches):
     names = {"gm": gm, "np": np, "x": up(ints(33, 33)), "y": up(ints(33, 33, seed=1))}
     gm.synchronize()
@@ -26,12 +53,14 @@ def test_launches(statement, launches):
 
 @needs_kernels
 def test_a_masked_fill_does_not_wait():
-    x = up(ints(5, 33))
+    host = ints(5, 33)
+    x = up(host)
     with counting() as grown:
-        x[x < 0] = 0
-        x[x[:, 0] > 0] = x[0, 0]
+        for array in (x, host):
+            array[array < 0] = 0
+            array[array[:, 0] > 0] = array[0, 0]
     assert grown["syncs"] == 0
-    agree(lambda xp, x: [x.__setitem__(x < 0, 0), x.__setitem__(x[:, 0] > 0, x[0, 0])] and None, ints(5, 33))
+    same(x, host)
 
 
 @needs_kernels
@@ -56,7 +85,10 @@ def test_explain():
     with counting() as grown:
         text = gm.explain(y)
     assert grown["launches"] == 0
-    assert [line for line in text.splitlines() if line.startswith("kernel")] == ["kernel 1 over (4,)", "kernel 2 over (3, 4)"]
+    assert [line for line in text.splitlines() if line.startswith("kernel")] == [
+        "kernel 1 over (4,)",
+        "kernel 2 over (3, 4)",
+    ]
     assert "float32 = multiply(in0, in1)" in text
     assert gm.explain(gm.compute(y)) == "nothing to launch"
 
@@ -71,28 +103,37 @@ def test_new_sizes_and_scalars_compile_nothing():
 
 @needs_kernels
 def test_a_loop_of_ever_new_expressions_stops_compiling(tmp_path):
-    compiles, matches = run_python("""
+    compiles, matches = run_python(
+        """
         steps = [lambda x: x + 1, lambda x: x * 3, lambda x: x ^ 5, lambda x: -x]
         host = np.arange(64)
         x = gm.DeviceMatrix(host)
         for choice in np.random.default_rng(0).integers(0, 4, 6000):
             x, host = steps[choice](x), steps[choice](host)
         print(gm.stats().compiles, np.array_equal(x.to_numpy(), host))
-        """, tmp_path, GPUMAT_COMPILE_BUDGET="4", XDG_CACHE_HOME=str(tmp_path))
+        """,
+        tmp_path,
+        GPUMAT_COMPILE_BUDGET="4",
+        XDG_CACHE_HOME=str(tmp_path),
+    )
     assert matches == "True"
     assert int(compiles) < 30  # of 187 programs
 
 
 @needs_kernels
 def test_a_hot_expression_is_fused_even_past_the_budget(tmp_path):
-    assert run_python("""
+    assert run_python(
+        """
         x, launches = gm.ones(64), []
         for _ in range(8000):
             before = gm.stats().launches
             gm.compute((x + 1) * 2 - 3)
             launches.append(gm.stats().launches - before)
         print(launches[0], launches[-1])
-        """, tmp_path, GPUMAT_COMPILE_BUDGET="0") == ["3", "1"]
+        """,
+        tmp_path,
+        GPUMAT_COMPILE_BUDGET="0",
+    ) == ["3", "1"]
 
 
 SEEDS = range(int(os.environ.get("GPUMAT_TEST_PROGRAMS", "24")))
@@ -107,10 +148,22 @@ def test_random_programs_match_numpy_and_eager_mode(part, tmp_path, device):
         assert run_python(script, tmp_path, GPUMAT_EAGER="1") == digests
 
 
-@pytest.mark.parametrize("statement", [
-    "x[...] = 0", "x.fill(7)", "x += 1", "x.T[2] = 9", "x.reshape(-1)[::2] = 9", "x[x > 0] = 0",
-    "gm.add(y, y, out=x)", "gm.matmul(y, y, out=x)", "gm.saxpy(2, y, x)", "gm.gemm(y, y, x)",
-    "x.free(); gm.ones((129, 129), dtype='float32').to_numpy()"])
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "x[...] = 0",
+        "x.fill(7)",
+        "x += 1",
+        "x.T[2] = 9",
+        "x.reshape(-1)[::2] = 9",
+        "x[x > 0] = 0",
+        "gm.add(y, y, out=x)",
+        "gm.matmul(y, y, out=x)",
+        "gm.saxpy(2, y, x)",
+        "gm.gemm(y, y, x)",
+        "x.free(); gm.ones((129, 129), dtype='float32').to_numpy()",
+    ],
+)
 def test_pending_result_ignores_a_later_write(statement):
     host = ints(129, 129)
     x = up(host)
@@ -136,17 +189,20 @@ def test_fused_reduction_has_the_bits_of_the_unfused_one():
 
 
 def test_similar_expressions_get_their_own_kernels():
-    def reuse(xp, x, y):
+    def reuse(xp, x, y, last):
         terms = x + y, x - y
         return terms[0] * terms[1] - terms[last]
+
     for last in (0, 1):
-        agree(reuse, ints(33), ints(33, seed=1))
+        agree(lambda xp, x, y, last=last: reuse(xp, x, y, last), ints(33), ints(33, seed=1))
     for scalar in (1, 1.0, True, 2**60 + 1):
-        agree(lambda xp, x: x + scalar, ints(33, dtype="int64"))
+        agree(lambda xp, x, scalar=scalar: x + scalar, ints(33, dtype="int64"))
 
 
 def test_expression_with_hundreds_of_inputs():
-    agree(lambda xp, *terms: sum(t[::-1].T for t in terms), *(ints(3, 33, seed=i) for i in range(600)))
+    agree(
+        lambda xp, *terms: sum(t[::-1].T for t in terms), *(ints(3, 33, seed=i) for i in range(600))
+    )
 
 
 def test_long_loop_keeps_memory_flat():

@@ -2,7 +2,19 @@
 
 import numpy as np
 import pytest
-from helpers import REALS, COMPLEXES, DTYPES, needs_cuda, needs_kernels, up, ints, reals, same, agree, counting
+from helpers import (
+    COMPLEXES,
+    DTYPES,
+    REALS,
+    agree,
+    counting,
+    ints,
+    needs_cuda,
+    needs_kernels,
+    reals,
+    same,
+    up,
+)
 
 import gpumat as gm
 
@@ -20,27 +32,58 @@ def test_the_first_product():
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize(("m", "k", "n"), [(5, 7, 3), (45, 67, 33), (1, 70, 33), (33, 70, 1), (9, 1, 33)])
+@pytest.mark.parametrize(
+    ("m", "k", "n"), [(5, 7, 3), (45, 67, 33), (1, 70, 33), (33, 70, 1), (9, 1, 33)]
+)
 def test_every_dtype(dtype, m, k, n):
     agree(lambda xp, x, y: x @ y, ints(m, k, dtype=dtype), ints(k, n, dtype=dtype))
 
 
-@pytest.mark.parametrize(("a", "b"), [
-    ((7,), (7,)), ((7,), (7, 3)), ((3, 7), (7,)), ((7,), (2, 7, 3)), ((2, 3, 7), (7,)), ((2, 3, 7), (7, 5)),
-    ((3, 7), (2, 7, 5)), ((4, 1, 3, 7), (1, 2, 7, 5)), ((2, 1, 3, 40, 37), (5, 1, 37, 35)), ((1, 1), (1, 1)),
-    ((2, *(1,) * 13, 3, 7), (7,)), ((100_003,), (100_003,))])
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ((7,), (7,)),
+        ((7,), (7, 3)),
+        ((3, 7), (7,)),
+        ((7,), (2, 7, 3)),
+        ((2, 3, 7), (7,)),
+        ((2, 3, 7), (7, 5)),
+        ((3, 7), (2, 7, 5)),
+        ((4, 1, 3, 7), (1, 2, 7, 5)),
+        ((2, 1, 3, 40, 37), (5, 1, 37, 35)),
+        ((1, 1), (1, 1)),
+        ((2, *(1,) * 13, 3, 7), (7,)),
+        ((100_003,), (100_003,)),
+    ],
+)
 def test_vectors_and_stacks(a, b):
     agree(lambda xp, x, y: x @ y, ints(*a), ints(*b, seed=1))
 
 
-@pytest.mark.parametrize(("a", "b"), [("int8", "float32"), ("float32", "float64"), ("uint64", "int8"), ("bool", "int16"), ("float32", "complex64")])
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ("int8", "float32"),
+        ("float32", "float64"),
+        ("uint64", "int8"),
+        ("bool", "int16"),
+        ("float32", "complex64"),
+    ],
+)
 def test_mixed_types(a, b):
     agree(lambda xp, x, y: x @ y, abs(ints(5, 7)).astype(a), ints(7, 3, dtype=b))
 
 
 def test_every_interface():
     a, b = ints(5, 7), ints(7, 7)
-    for product in (gm.matmul(a, b), up(a) @ b, a @ up(b), np.matmul(up(a), b), a.tolist() @ up(b, "float64"), gm.matmul(a, b, precision="native")):
+    for product in (
+        gm.matmul(a, b),
+        up(a) @ b,
+        a @ up(b),
+        np.matmul(up(a), b),
+        a.tolist() @ up(b, "float64"),
+        gm.matmul(a, b, precision="native"),
+    ):
         same(product.astype("float32"), a @ b)
     x = up(a)
     alias = x
@@ -50,19 +93,22 @@ def test_every_interface():
     same(gm.matmul(a, b, dtype="float64"), np.matmul(a, b, dtype="float64"))
 
 
-@pytest.mark.parametrize(("statement", "error", "message"), [
-    ("x @ x", ValueError, r"\(3, 4\) and \(3, 4\)"),
-    ("x @ 2", ValueError, "at least one dimension"),
-    ("gm.ones((2, 3, 3)) @ gm.ones((4, 3, 3))", ValueError, "stacks"),
-    ("gm.matmul(x, x.T, out=x)", ValueError, r"\(3, 3\).*\(3, 4\)"),
-    ("gm.matmul(x, x.T, out=gm.ones((3, 3), int))", TypeError, "float32 to int64"),
-    ("gm.matmul(x, x.T, out=gm.broadcast_to(x[0, 0], (3, 3)))", ValueError, "read-only"),
-    ("gm.matmul(x, x.T, out=[0])", TypeError, "destination"),
-    ("gm.matmul(x, x.T, precision='high')", ValueError, "'high'"),
-    ("gm.gemm(x, x.T, x[:, :3], alpha=x[0])", ValueError, "alpha must be a scalar"),
-    ("gm.gemm(x, x.T, x[:, :3], alpha=1j)", TypeError, "complex64 to float32"),
-    ("gm.gemm(x, x.T, x, 2.5, 1)", ValueError, "destination"),
-])
+@pytest.mark.parametrize(
+    ("statement", "error", "message"),
+    [
+        ("x @ x", ValueError, r"\(3, 4\) and \(3, 4\)"),
+        ("x @ 2", ValueError, "at least one dimension"),
+        ("gm.ones((2, 3, 3)) @ gm.ones((4, 3, 3))", ValueError, "stacks"),
+        ("gm.matmul(x, x.T, out=x)", ValueError, r"\(3, 3\).*\(3, 4\)"),
+        ("gm.matmul(x, x.T, out=gm.ones((3, 3), int))", TypeError, "float32 to int64"),
+        ("gm.matmul(x, x.T, out=gm.broadcast_to(x[0, 0], (3, 3)))", ValueError, "read-only"),
+        ("gm.matmul(x, x.T, out=[0])", TypeError, "destination"),
+        ("gm.matmul(x, x.T, precision='high')", ValueError, "'high'"),
+        ("gm.gemm(x, x.T, x[:, :3], alpha=x[0])", ValueError, "alpha must be a scalar"),
+        ("gm.gemm(x, x.T, x[:, :3], alpha=1j)", TypeError, "complex64 to float32"),
+        ("gm.gemm(x, x.T, x, 2.5, 1)", ValueError, "destination"),
+    ],
+)
 def test_refusals_name_the_cause(statement, error, message):
     x = up(ints(3, 4))
     with pytest.raises(error, match=message):
@@ -87,13 +133,19 @@ def test_gemm_with_other_kinds_of_scalar_and_destination():
     host = c.copy()
     assert gm.gemm(a, b, host, 2, 1) is host
     np.testing.assert_array_equal(host, 2 * (a @ b) + c)
-    agree(lambda xp, x: gm.gemm(x, x, x, 2, 3) if xp is gm else np.add(2 * (x @ x), 3 * x, out=x), ints(40, 40))
+    agree(
+        lambda xp, x: gm.gemm(x, x, x, 2, 3) if xp is gm else np.add(2 * (x @ x), 3 * x, out=x),
+        ints(40, 40),
+    )
 
 
 def test_gemm_with_zero_alpha_still_sees_nan(n):
     a = ints(n, n)
     a[1, 1] = np.nan
-    same(gm.gemm(up(a), gm.ones((n, n), "float32"), gm.ones((n, n), "float32"), 0, 1), 0 * a.sum(1, keepdims=True) + np.ones_like(a))
+    same(
+        gm.gemm(up(a), gm.ones((n, n), "float32"), gm.ones((n, n), "float32"), 0, 1),
+        0 * a.sum(1, keepdims=True) + np.ones_like(a),
+    )
 
 
 def random_view(random, shape, dtype, seed):
@@ -101,12 +153,17 @@ def random_view(random, shape, dtype, seed):
     steps = [int(random.choice([1, 1, 1, 1, 2, -1])) for _ in shape]
     margins = [int(random.choice([0, 0, 1, 4])) for _ in shape]
     order = random.permutation(len(shape)) if random.random() < 0.6 else np.arange(len(shape))
-    whole = [length * abs(step) + margin for length, step, margin in zip(shape, steps, margins, strict=True)]
+    whole = [
+        length * abs(step) + margin
+        for length, step, margin in zip(shape, steps, margins, strict=True)
+    ]
     base = ints(*(whole[axis] for axis in order), dtype=dtype, seed=seed)
 
     def view(x):
         x = x.transpose(np.argsort(order).tolist())
-        return x[tuple(slice(margin, None) for margin in margins)][tuple(slice(None, None, step) for step in steps)]
+        return x[tuple(slice(margin, None) for margin in margins)][
+            tuple(slice(None, None, step) for step in steps)
+        ]
 
     return base, view
 
@@ -117,7 +174,8 @@ def check_random_product(seed, dtype, m, k, n):
     stacks = [tuple(1 if random.random() < 0.3 else length for length in stack) for _ in "ab"]
     (a, view_a), (b, view_b), (c, view_c) = (
         random_view(random, shape, dtype, seed + i)
-        for i, shape in enumerate([(*stacks[0], m, k), (*stacks[1], k, n), (*stack, m, n)]))
+        for i, shape in enumerate([(*stacks[0], m, k), (*stacks[1], k, n), (*stack, m, n)])
+    )
     alpha, beta = [(1, 0), (1, 0), (2, 0), (1, 1), (-1, 2)][random.integers(5)]
     wide = "complex128" if np.dtype(dtype).kind == "c" else "float64"
     x = up(c)
@@ -132,7 +190,10 @@ def check_random_product(seed, dtype, m, k, n):
 def test_each_portable_path_on_random_views(path, seed, monkeypatch):
     monkeypatch.setenv("GPUMAT_MATMUL", path)
     m, k, n = np.random.default_rng(seed).integers(2, 290, 3).tolist()
-    sizes = {"direct": (m, k % 32 + 1, n), "vector": [(1, k, n), (m, k, 1), (m, 1, n), (1, 50 * k, 1)][seed]}
+    sizes = {
+        "direct": (m, k % 32 + 1, n),
+        "vector": [(1, k, n), (m, k, 1), (m, 1, n), (1, 50 * k, 1)][seed],
+    }
     dtype = ["float32", "float32", "float64", "complex64"][seed]
     check_random_product(seed + 10 * len(path) + ord(path[-1]), dtype, *sizes.get(path, (m, k, n)))
 
@@ -147,7 +208,14 @@ def test_long_k_with_a_small_result(dtype, monkeypatch):
 
 
 @needs_cuda
-@pytest.mark.parametrize(("path", "dtype"), [("planes", "float32"), ("planes", "complex64"), *(("vendor", dtype) for dtype in REALS + COMPLEXES)])
+@pytest.mark.parametrize(
+    ("path", "dtype"),
+    [
+        ("planes", "float32"),
+        ("planes", "complex64"),
+        *(("vendor", dtype) for dtype in REALS + COMPLEXES),
+    ],
+)
 @pytest.mark.parametrize("seed", range(12))
 def test_each_large_path_on_random_views(path, dtype, seed, monkeypatch):
     monkeypatch.setenv("GPUMAT_MATMUL", path)
@@ -165,16 +233,26 @@ def test_rounding_up_odd_sizes_touches_nothing_else(dtype, window):
         del poison
     hosts = [np.sign(ints(size, size, dtype=dtype, seed=seed)) for seed in range(3)]
     a, b, c = map(up, hosts)
-    gm.gemm(a[window], b[window].T, c[window][:, : len(hosts[0][window])] if window != np.s_[1:, 3:] else c[1:, 1:], 1, 1)
+    gm.gemm(
+        a[window],
+        b[window].T,
+        c[window][:, : len(hosts[0][window])] if window != np.s_[1:, 3:] else c[1:, 1:],
+        1,
+        1,
+    )
     region = hosts[2][window] if window != np.s_[1:, 3:] else hosts[2][1:, 1:]
-    region += (hosts[0][window].astype("float32") @ hosts[1][window].T.astype("float32")).astype(dtype)
+    region += (hosts[0][window].astype("float32") @ hosts[1][window].T.astype("float32")).astype(
+        dtype
+    )
     for matrix, host in zip((a, b, c), hosts, strict=True):
         same(matrix, host)
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "complex64"])
 def test_gram_matrices_are_exactly_symmetric(dtype, n):
-    host = (reals(700, n) - 1.25 + (1j * reals(700, n, seed=1) if "complex" in dtype else 0)).astype(dtype)
+    host = (
+        reals(700, n) - 1.25 + (1j * reals(700, n, seed=1) if "complex" in dtype else 0)
+    ).astype(dtype)
     wide = host.astype("complex128" if "complex" in dtype else "float64")
     for x in (up(host), up(host.T.copy()).T):
         gram = (x.T @ x).to_numpy()
@@ -226,9 +304,16 @@ def test_matmul_out_is_an_input(n):
     np.testing.assert_array_equal(b, want)
 
 
-@pytest.mark.parametrize("view", [
-    lambda xp, x: x[::-1], lambda xp, x: x[:, ::-1].T, lambda xp, x: x[::2, 1::3],
-    lambda xp, x: xp.broadcast_to(x[2], (9, 67)), lambda xp, x: x.reshape(-1)[1:1201].reshape(30, 40)])
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda xp, x: x[::-1],
+        lambda xp, x: x[:, ::-1].T,
+        lambda xp, x: x[::2, 1::3],
+        lambda xp, x: xp.broadcast_to(x[2], (9, 67)),
+        lambda xp, x: x.reshape(-1)[1:1201].reshape(30, 40),
+    ],
+)
 def test_matmul_of_strided_views(view):
     agree(lambda xp, x, y: view(xp, x) @ view(xp, y).T, ints(45, 67), ints(45, 67, seed=1))
 
@@ -265,6 +350,7 @@ def test_more_than_2_to_the_31_elements():
         pytest.skip("needs 24 GiB of device memory")
     x = gm.zeros((65537, 32771), dtype="float32")
     x[-1, -2] = 3
-    assert int(x.argmax()) == x.size - 2 and float(x.reshape(-1)[-2]) == 3
+    assert int(x.argmax()) == x.size - 2
+    assert float(x.reshape(-1)[-2]) == 3
     assert int((x == 0).sum()) == x.size - 1
     same((x @ gm.ones(32771, dtype="float32"))[-2:], np.float32([0, 3]))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import needs_cuda, up, ints, reals, same, agree, used, run_python
+from helpers import agree, ints, needs_cuda, reals, run_python, same, up, used
 
 import gpumat as gm
 
@@ -24,18 +24,27 @@ def make_inputs(kind, m, k, n):
         "constant": lambda: (0 * a + 0.1, 0 * b + 0.7),
         "relu": lambda: (np.maximum(a, 0), b),
         "lognormal": lambda: (np.exp(2 * a), np.exp(2 * b)),
-        "sparse": lambda: (a * (random.random(a.shape) < 0.05), b * (random.random(b.shape) < 0.05)),
+        "sparse": lambda: (
+            a * (random.random(a.shape) < 0.05),
+            b * (random.random(b.shape) < 0.05),
+        ),
         "thinned": lambda: (a * (random.random(a.shape) < 0.2), b * (random.random(b.shape) < 0.2)),
         "triangular": lambda: (np.triu(a), np.triu(b)),
         "softmax": lambda: (softmax(a), b),
         "sharp softmax": lambda: (softmax(2.4 * a), b),
         "sharp softmax of positives": lambda: (softmax(2.4 * a), 1 + abs(b)),
         "peaked softmax": lambda: (softmax(15 * a), b),
-        "line units": lambda: (a * 10 ** random.uniform(-15, 15, (m, 1)), b * 10 ** random.uniform(-15, 15, n)),
+        "line units": lambda: (
+            a * 10 ** random.uniform(-15, 15, (m, 1)),
+            b * 10 ** random.uniform(-15, 15, n),
+        ),
         "depth units": lambda: (a * units**2, b / units[:, None] ** 2),
         "wild depth units": lambda: (a * units**8, b / units[:, None] ** 8),
         "extreme depth units": lambda: (a * units**30, b / units[:, None] ** 30),
-        "stray tiny entries": lambda: (np.where(random.random(a.shape) < 0.02 / k, 1e-30, a), np.where(random.random(b.shape) < 0.02 / k, 1e-30, b)),
+        "stray tiny entries": lambda: (
+            np.where(random.random(a.shape) < 0.02 / k, 1e-30, a),
+            np.where(random.random(b.shape) < 0.02 / k, 1e-30, b),
+        ),
         "dominant diagonal": lambda: (np.eye(m, k) + 1e-7 * (1 + abs(a)), 1 + abs(b)),
         "subnormal": lambda: (a * 1e-41, b * 1e30),
         "subnormal result": lambda: (a * 1e-21, b * 1e-21),
@@ -46,9 +55,31 @@ def make_inputs(kind, m, k, n):
     return a.astype("float32"), b.astype("float32")
 
 
-KINDS = ["normal", "positive", "constant", "relu", "lognormal", "sparse", "thinned", "triangular", "softmax", "sharp softmax", "sharp softmax of positives", "peaked softmax", "line units",
-         "depth units", "wild depth units", "extreme depth units", "stray tiny entries", "dominant diagonal", "subnormal", "subnormal result",
-         "near overflow", "large whole numbers", "cancellation"]
+KINDS = [
+    "normal",
+    "positive",
+    "constant",
+    "relu",
+    "lognormal",
+    "sparse",
+    "thinned",
+    "triangular",
+    "softmax",
+    "sharp softmax",
+    "sharp softmax of positives",
+    "peaked softmax",
+    "line units",
+    "depth units",
+    "wild depth units",
+    "extreme depth units",
+    "stray tiny entries",
+    "dominant diagonal",
+    "subnormal",
+    "subnormal result",
+    "near overflow",
+    "large whole numbers",
+    "cancellation",
+]
 
 
 def errors(a, b):
@@ -57,7 +88,10 @@ def errors(a, b):
     wide = "complex128" if a.dtype.kind == "c" else "float64"
     exact = x.astype(wide) @ y.astype(wide)
     scale = gm.maximum(abs(x.astype(wide)) @ abs(y.astype(wide)), 1e-300) * ROUNDOFF
-    return [float((abs(gm.matmul(x, y, precision=precision) - exact) / scale).max()) for precision in (None, "native")]
+    return [
+        float((abs(gm.matmul(x, y, precision=precision) - exact) / scale).max())
+        for precision in (None, "native")
+    ]
 
 
 @pytest.fixture
@@ -67,7 +101,18 @@ def planes(monkeypatch):
 
 @needs_cuda
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("sizes", [(1500, 2100, 1700), (3000, 256, 3000), (100, 300, 90), (20, 9000, 12), (3000, 1000, 5), (700, 3000, 1)], ids=str)
+@pytest.mark.parametrize(
+    "sizes",
+    [
+        (1500, 2100, 1700),
+        (3000, 256, 3000),
+        (100, 300, 90),
+        (20, 9000, 12),
+        (3000, 1000, 5),
+        (700, 3000, 1),
+    ],
+    ids=str,
+)
 def test_error_is_at_most_sgemms(kind, sizes):
     ours, sgemm = errors(*make_inputs(kind, *sizes))
     assert ours <= max(sgemm, 8)
@@ -105,7 +150,10 @@ def test_a_few_one_hot_lines_among_dense_ones_are_exact(big):
     same(c[:, 11], a[:, 5] + 1)
 
 
-@pytest.mark.parametrize(("first", "other"), [(2049, 2049), (4095, 4095), (2**24 - 2**13 - 1, 1), (2**17 + 1, 127), (2048, 2047)])
+@pytest.mark.parametrize(
+    ("first", "other"),
+    [(2049, 2049), (4095, 4095), (2**24 - 2**13 - 1, 1), (2**17 + 1, 127), (2048, 2047)],
+)
 def test_whole_numbers_are_exact_below_2_to_the_24(first, other, big):
     a, b = np.ones((big, big), "float32"), np.ones((big, big), "float32")
     a[:, 0], b[0] = first, other
@@ -115,13 +163,24 @@ def test_whole_numbers_are_exact_below_2_to_the_24(first, other, big):
 def test_whole_sums_just_below_2_to_the_24_are_exact(big):
     a = np.ones((big, big), "float32")
     a[:, 0] = 2**24 - big - np.arange(big)
-    same(up(a) @ gm.ones((big, big), "float32"), np.broadcast_to(a.sum(1, "float64", keepdims=True), a.shape).astype("float32"))
+    same(
+        up(a) @ gm.ones((big, big), "float32"),
+        np.broadcast_to(a.sum(1, "float64", keepdims=True), a.shape).astype("float32"),
+    )
 
 
 @pytest.mark.parametrize("kind", ["normal", "sparse", "stray tiny entries"])
 def test_inf_and_nan_land_where_numpy_puts_them(kind, big):
     a, b = make_inputs(kind, big, big, big)
-    a[1, 2], a[5, -1], a[5, 0], a[9, 0], b[2, 7], b[2, 8], b[40, 40] = np.inf, -np.inf, np.inf, np.nan, 0, 1e-42, np.inf
+    a[1, 2], a[5, -1], a[5, 0], a[9, 0], b[2, 7], b[2, 8], b[40, 40] = (
+        np.inf,
+        -np.inf,
+        np.inf,
+        np.nan,
+        0,
+        1e-42,
+        np.inf,
+    )
     a[20], b[:, 20] = 3e30, 3e30
     got = (up(a) @ up(b)).to_numpy()
     with np.errstate(all="ignore"):
@@ -144,8 +203,12 @@ def test_each_run_gives_the_same_bits(kind, big):
 @pytest.mark.parametrize("form", ["plain", "gram", "stack", "complex"])
 def test_panels_give_the_same_bits(kind, form):
     a, b = map(up, make_inputs(kind, 1400, 1200, 1100))
-    a, b = {"plain": (a, b), "gram": (a, a.T), "complex": (gm.compute(a * (1 + 2j)), gm.compute(b * (3 - 1j))),
-            "stack": (a.reshape(4, 350, 1200), b.T.reshape(4, 275, 1200).mT)}[form]
+    a, b = {
+        "plain": (a, b),
+        "gram": (a, a.T),
+        "complex": (gm.compute(a * (1 + 2j)), gm.compute(b * (3 - 1j))),
+        "stack": (a.reshape(4, 350, 1200), b.T.reshape(4, 275, 1200).mT),
+    }[form]
     out = a @ b
     want = out.to_numpy()
     out.fill(0)
@@ -162,11 +225,20 @@ def test_slabs_of_a_very_long_sum():
 
 @needs_cuda
 def test_only_the_argument_turns_on_tf32(tmp_path):
-    coarse, *fine = map(float, run_python("""
+    coarse, *fine = map(
+        float,
+        run_python(
+            """
         a = np.random.default_rng(0).normal(size=(1024, 1024)).astype("float32")
         for precision in ("tf32", "native", None):
-            print(abs(gm.matmul(a, a + 0, precision=precision).to_numpy() - a.astype(float) @ a).max())
-        """, tmp_path, NVIDIA_TF32_OVERRIDE="1", TORCH_ALLOW_TF32_CUBLAS_OVERRIDE="1"))
+            product = gm.matmul(a, a + 0, precision=precision).to_numpy()
+            print(abs(product - a.astype(float) @ a).max())
+        """,
+            tmp_path,
+            NVIDIA_TF32_OVERRIDE="1",
+            TORCH_ALLOW_TF32_CUBLAS_OVERRIDE="1",
+        ),
+    )
     assert max(fine) < 1e-3 < coarse < 0.2
 
 

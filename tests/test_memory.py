@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import needs_cuda, needs_kernels, up, ints, reals, same, used, resident
+from helpers import ints, needs_cuda, needs_kernels, reals, resident, same, up, used
 
 import gpumat as gm
 
@@ -75,8 +75,14 @@ def test_a_result_that_does_not_fit_stays_pending():
     same(y, ints(1 << 20) + 1)
 
 
-@pytest.mark.parametrize("statement", ["y = x * 2; del x; z = gm.ones_like(y); y = y.sum() + z.sum()", "y = x[:9].copy(); del x; z = [gm.ones(1 << 20, 'f') for _ in 'ab']; y = y.sum()",
-                                       "for _ in range(20): x = x * 1\ny = x.sum()"])
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "y = x * 2; del x; z = gm.ones_like(y); y = y.sum() + z.sum()",
+        "y = x[:9].copy(); del x; z = [gm.ones(1 << 20, 'f') for _ in 'ab']; y = y.sum()",
+        "for _ in range(20): x = x * 1\ny = x.sum()",
+    ],
+)
 def test_deferral_needs_no_more_memory_than_eager_work(statement):
     gm.set_memory_limit(used() + (9 << 20))
     names = {"gm": gm, "x": gm.ones(1 << 20, "float32")}
@@ -102,8 +108,9 @@ def test_memory_is_returned():
     assert gm.memory_info().cached < 1024 * 1001 * 4
 
 
-@pytest.mark.parametrize(("shape", "error"), [
-    ((2**25, 2**25), MemoryError), ((2**32, 2**32), (ValueError, MemoryError))])
+@pytest.mark.parametrize(
+    ("shape", "error"), [((2**25, 2**25), MemoryError), ((2**32, 2**32), (ValueError, MemoryError))]
+)
 def test_impossible_allocation_raises_and_leaves_no_trace(shape, error):
     x = up(ints(5, 33))
     start = used()

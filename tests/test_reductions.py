@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from helpers import REALS, COMPLEXES, up, ints, reals, same, close, agree
+from helpers import COMPLEXES, REALS, agree, close, ints, reals, same, up
 
 import gpumat as gm
 
@@ -26,22 +26,55 @@ def test_every_dtype(name, dtype):
     agree(lambda xp, x: getattr(x, name)(axis=1), host, compare=near)
 
 
-@pytest.mark.parametrize("shape", [(70_001, 3), (3, 70_001), (301, 1001), (40, 50, 64), (7, 2, 9, 33)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(70_001, 3), (3, 70_001), (301, 1001), (40, 50, 64), (7, 2, 9, 33)], ids=str
+)
 @pytest.mark.parametrize("name", ["sum", "argmax"])
 def test_every_set_of_axes(name, shape):
     axes = range(len(shape))
-    chosen = [*axes, None] if name == "argmax" else [c for size in range(len(shape) + 1) for c in itertools.combinations(axes, size)]
+    chosen = (
+        [*axes, None]
+        if name == "argmax"
+        else [c for size in range(len(shape) + 1) for c in itertools.combinations(axes, size)]
+    )
     host = ints(*shape) * ints(*shape, seed=1)
-    agree(lambda xp, x: [getattr(xp, name)(x, axis=axis, keepdims=len(shape) == 3) for axis in chosen], host)
+    agree(
+        lambda xp, x: [
+            getattr(xp, name)(x, axis=axis, keepdims=len(shape) == 3) for axis in chosen
+        ],
+        host,
+    )
 
 
-@pytest.mark.parametrize("view", [lambda x: x.T, lambda x: x[::-1, 1::2], lambda x: x[:, None, 3:], lambda x: np.broadcast_to(x[0], x.shape)])
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda x: x.T,
+        lambda x: x[::-1, 1::2],
+        lambda x: x[:, None, 3:],
+        lambda x: np.broadcast_to(x[0], x.shape),
+    ],
+)
 def test_views(view):
-    agree(lambda xp, x: [view(x).sum(), view(x).max(0), view(x).argmin(), view(x).argmax(-1)], ints(130, 131))
+    agree(
+        lambda xp, x: [view(x).sum(), view(x).max(0), view(x).argmin(), view(x).argmax(-1)],
+        ints(130, 131),
+    )
 
 
 def test_empty_and_0d_input():
-    agree(lambda xp, x: [x.sum(), x.prod(0), x.any(1), x.all(), x.max(1), x.sum(1), x.max(0, initial=3)], ints(0, 3))
+    agree(
+        lambda xp, x: [
+            x.sum(),
+            x.prod(0),
+            x.any(1),
+            x.all(),
+            x.max(1),
+            x.sum(1),
+            x.max(0, initial=3),
+        ],
+        ints(0, 3),
+    )
     agree(lambda xp, x: [x.sum(), x.argmax(), x.max(axis=0), x.mean(keepdims=True)], ints())
     for name in ("max", "argmin"):
         with pytest.raises(ValueError, match=r"\(0, 3\)"):
@@ -51,20 +84,35 @@ def test_empty_and_0d_input():
 def test_options():
     def program(xp, x, mask, out):
         assert x.sum(0, out=out) is out
-        return [x.sum(dtype="int8"), x.sum(1, initial=5, where=mask), x.max(0, initial=-1, where=mask), x.min(initial=-9), x.prod(1, where=mask[0]),
-                x.mean(1, where=mask), x.any(0, where=mask), x.all(where=mask), np.mean(x, dtype="float32"), np.amax(x, (0, 1)), x.mean(0, "int32")]
+        return [
+            x.sum(dtype="int8"),
+            x.sum(1, initial=5, where=mask),
+            x.max(0, initial=-1, where=mask),
+            x.min(initial=-9),
+            x.prod(1, where=mask[0]),
+            x.mean(1, where=mask),
+            x.any(0, where=mask),
+            x.all(where=mask),
+            np.mean(x, dtype="float32"),
+            np.amax(x, (0, 1)),
+            x.mean(0, "int32"),
+        ]
 
     agree(program, ints(4, 9, dtype="int16"), ints(4, 9, seed=1) > -3, np.zeros(9), compare=near)
 
 
-@pytest.mark.parametrize(("axis", "error"), [(2, np.exceptions.AxisError), ((0, -2), ValueError), (1.0, TypeError)])
+@pytest.mark.parametrize(
+    ("axis", "error"), [(2, np.exceptions.AxisError), ((0, -2), ValueError), (1.0, TypeError)]
+)
 def test_bad_axes(axis, error):
     with pytest.raises(error):
         gm.ones((2, 2)).sum(axis)
 
 
 def test_special_values():
-    host = np.float32([[1, np.inf, 2], [np.inf, -np.inf, 0], [np.nan, 1, 1], [3e38, 3e38, 1], [-np.inf] * 3])
+    host = np.float32(
+        [[1, np.inf, 2], [np.inf, -np.inf, 0], [np.nan, 1, 1], [3e38, 3e38, 1], [-np.inf] * 3]
+    )
     agree(lambda xp, x: [x.sum(1), x.max(1), x.min(1), x.argmax(1), x.argmin(1), x.any(1)], host)
 
 
@@ -78,8 +126,17 @@ def test_sums_are_at_least_as_accurate_as_numpys(dtype, axis):
 
 @pytest.mark.parametrize("dtype", ["int16", "float16", "float32", "complex128"])
 def test_var_and_std(dtype):
-    agree(lambda xp, x: [x.var(), x.std(0), np.var(x, 1, ddof=1, keepdims=True), xp.std(x, correction=1), x.var(1, where=np.arange(33) > 3)],
-          ints(20, 33, dtype=dtype), compare=near)
+    agree(
+        lambda xp, x: [
+            x.var(),
+            x.std(0),
+            np.var(x, 1, ddof=1, keepdims=True),
+            xp.std(x, correction=1),
+            x.var(1, where=np.arange(33) > 3),
+        ],
+        ints(20, 33, dtype=dtype),
+        compare=near,
+    )
 
 
 def test_var_far_from_zero():
@@ -89,12 +146,25 @@ def test_var_far_from_zero():
 
 @pytest.mark.parametrize("order", [None, 0, 1, 2, 3, -1, np.inf, -np.inf])
 def test_vector_norms(order):
-    agree(lambda xp, x, z: [np.linalg.norm(x, order, 1), xp.linalg.norm(z, order, keepdims=True)], reals(5, 33), ints(9, dtype="complex128") + 9, compare=near)
+    agree(
+        lambda xp, x, z: [np.linalg.norm(x, order, 1), xp.linalg.norm(z, order, keepdims=True)],
+        reals(5, 33),
+        ints(9, dtype="complex128") + 9,
+        compare=near,
+    )
 
 
 @pytest.mark.parametrize("order", ["fro", 1, -1, np.inf, -np.inf])
 def test_matrix_norms(order):
-    agree(lambda xp, x: [xp.linalg.norm(x[0], order), xp.linalg.matrix_norm(x, ord=order, keepdims=True), xp.linalg.norm(x, order, (2, 0))], ints(2, 5, 33, dtype="int32"), compare=near)
+    agree(
+        lambda xp, x: [
+            xp.linalg.norm(x[0], order),
+            xp.linalg.matrix_norm(x, ord=order, keepdims=True),
+            xp.linalg.norm(x, order, (2, 0)),
+        ],
+        ints(2, 5, 33, dtype="int32"),
+        compare=near,
+    )
 
 
 @pytest.mark.parametrize("axis", [None, 0, 1])

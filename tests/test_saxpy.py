@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import INTEGERS, REALS, COMPLEXES, needs_kernels, up, ints, reals, same, counting
+from helpers import COMPLEXES, INTEGERS, REALS, counting, ints, needs_kernels, reals, same, up
 
 import gpumat as gm
 
@@ -16,7 +16,12 @@ def test_the_textbook_case():
 @pytest.mark.parametrize("dtype", INTEGERS + REALS + COMPLEXES)
 def test_every_dtype_rounds_as_numpy_does(dtype):
     is_real = dtype in REALS
-    x, y = ((reals if is_real else ints)(7, 129, seed=seed).astype("int64" if dtype in INTEGERS else dtype).astype(dtype) for seed in (0, 1))
+    x, y = (
+        (reals if is_real else ints)(7, 129, seed=seed)
+        .astype("int64" if dtype in INTEGERS else dtype)
+        .astype(dtype)
+        for seed in (0, 1)
+    )
     alpha = 0.1 if is_real else 3
     same(gm.saxpy(alpha, up(x), up(y)), alpha * x + y)
 
@@ -36,7 +41,15 @@ def test_a_numpy_destination_is_written_and_returned():
     np.testing.assert_array_equal(y, want)
 
 
-@pytest.mark.parametrize(("alpha", "x", "error"), [(0.5, [1, 2], TypeError), (300, np.int8([1, 2]), OverflowError), (1, np.int8([1, 2, 3]), ValueError), ([1, 2], [1, 2], ValueError)])
+@pytest.mark.parametrize(
+    ("alpha", "x", "error"),
+    [
+        (0.5, [1, 2], TypeError),
+        (300, np.int8([1, 2]), OverflowError),
+        (1, np.int8([1, 2, 3]), ValueError),
+        ([1, 2], [1, 2], ValueError),
+    ],
+)
 def test_refusals_leave_y_alone(alpha, x, error):
     y = up(np.int8([5, 6]))
     with pytest.raises(error):

@@ -3,22 +3,32 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import DTYPES, needs_kernels, up, ints, reals, same, counting, run_python
+from helpers import DTYPES, counting, ints, needs_kernels, reals, run_python, same, up
 
 import gpumat as gm
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("shape", [(), (0,), (5,), (3, 0, 2), (4, 33), (2, 3, 131), (2,) * 16], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(), (0,), (5,), (3, 0, 2), (4, 33), (2, 3, 131), (2,) * 16], ids=str
+)
 def test_round_trip(dtype, shape):
     host = ints(*shape, dtype=dtype)
     x = up(host)
-    assert (x.shape, x.ndim, x.size, x.nbytes, x.dtype) == (shape, host.ndim, host.size, host.nbytes, host.dtype)
+    assert (x.shape, x.ndim, x.size, x.nbytes, x.dtype) == (
+        shape,
+        host.ndim,
+        host.size,
+        host.nbytes,
+        host.dtype,
+    )
     same(x, host)
     same(up(host.astype(host.dtype.newbyteorder())), host)
 
 
-@pytest.mark.parametrize("shape", [(45_000_001,), (3001, 3001), (2, 9_000_001), (3_000_001, 3), (50, 301, 301)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(45_000_001,), (3001, 3001), (2, 9_000_001), (3_000_001, 3), (50, 301, 301)], ids=str
+)
 def test_transfers_longer_than_the_staging_ring(shape):
     host = np.arange(np.prod(shape), dtype="int32").reshape(shape)
     x = up(host)
@@ -32,14 +42,21 @@ def test_transfers_longer_than_the_staging_ring(shape):
 
 def test_many_small_uploads_wrap_around_the_ring():
     matrices = [up(np.full((100, 333), i, "int32")) for i in range(400)]
-    assert [int(x.to_numpy().max()) + int(x.to_numpy().min()) for x in matrices] == list(range(0, 800, 2))
+    assert [int(x.to_numpy().max()) + int(x.to_numpy().min()) for x in matrices] == list(
+        range(0, 800, 2)
+    )
 
 
 def test_what_users_have(tmp_path):
     host = reals(40, 33)
     np.save(tmp_path / "a file.npy", host)
     frame = pd.DataFrame(host)
-    for source in (np.load(tmp_path / "a file.npy", mmap_mode="r"), frame, memoryview(host), list(host)):
+    for source in (
+        np.load(tmp_path / "a file.npy", mmap_mode="r"),
+        frame,
+        memoryview(host),
+        list(host),
+    ):
         same(up(source), host)
         same(up(host) + source, 2 * host)
     same(up(host.tolist()), host.astype("float64"))
@@ -57,17 +74,20 @@ def test_any_nonzero_byte_is_true():
     same(x ^ up(host[::-1]), [True, False, False, True])
 
 
-@pytest.mark.parametrize(("source", "error", "cause"), [
-    (np.ma.masked_equal([1, 2], 2), TypeError, "masked"),
-    (np.array([1, None]), TypeError, "objects"),
-    (["a", "b"], TypeError, "strings"),
-    (np.array(["2020-01-01"], "datetime64[D]"), TypeError, "dates"),
-    (np.zeros(2, "i4,f4"), TypeError, "structured"),
-    (np.longdouble([1]), TypeError, "extended precision"),
-    (pd.DataFrame({"name": ["x"], "value": [1.0]}), TypeError, "objects"),
-    ([[1, 2], [3]], ValueError, "inhomogeneous"),
-    (np.zeros((1,) * 17), ValueError, "at most 16"),
-])
+@pytest.mark.parametrize(
+    ("source", "error", "cause"),
+    [
+        (np.ma.masked_equal([1, 2], 2), TypeError, "masked"),
+        (np.array([1, None]), TypeError, "objects"),
+        (["a", "b"], TypeError, "strings"),
+        (np.array(["2020-01-01"], "datetime64[D]"), TypeError, "dates"),
+        (np.zeros(2, "i4,f4"), TypeError, "structured"),
+        (np.longdouble([1]), TypeError, "extended precision"),
+        (pd.DataFrame({"name": ["x"], "value": [1.0]}), TypeError, "objects"),
+        ([[1, 2], [3]], ValueError, "inhomogeneous"),
+        (np.zeros((1,) * 17), ValueError, "at most 16"),
+    ],
+)
 def test_refusals_name_the_cause(source, error, cause):
     with pytest.raises(error, match=cause):
         up(source)
@@ -85,7 +105,13 @@ def test_upload_with_a_cast(rows):
 @pytest.mark.parametrize("axes", [(0, 1, 2), (2, 1, 0), (1, 2, 0)])
 def test_the_order_of_axes_is_kept(axes):
     host = ints(3, 4, 5).transpose(axes)
-    for x in (up(host), up(host) + 1, up(host).astype("int32"), gm.zeros_like(host), gm.copy(up(host))):
+    for x in (
+        up(host),
+        up(host) + 1,
+        up(host).astype("int32"),
+        gm.zeros_like(host),
+        gm.copy(up(host)),
+    ):
         assert x.strides == x.to_numpy().strides == host.strides
 
 
@@ -94,7 +120,12 @@ def test_to_numpy_out():
     for out in (np.empty((5, 33), "float64"), np.empty((5, 33), ">f4")):
         assert up(host).to_numpy(out=out) is out
         np.testing.assert_array_equal(out, host)
-    for out, error in [(np.empty((33, 5), "f"), ValueError), (np.empty((5, 33), int), TypeError), (np.broadcast_to(host, (5, 33)), ValueError), ([], TypeError)]:
+    for out, error in [
+        (np.empty((33, 5), "f"), ValueError),
+        (np.empty((5, 33), int), TypeError),
+        (np.broadcast_to(host, (5, 33)), ValueError),
+        ([], TypeError),
+    ]:
         with pytest.raises(error):
             up(host).to_numpy(out=out)
 
@@ -112,11 +143,19 @@ def test_numpy_always_gets_a_copy():
 def test_transfers_are_counted_and_padding_needs_no_kernel():
     with counting() as grown:
         up(reals(300, 1001)).to_numpy()
-    assert grown == {"uploads": 1, "downloads": 1, "syncs": 1, "launches": 0, "compiles": 0, "fallbacks": 0}
+    assert grown == {
+        "uploads": 1,
+        "downloads": 1,
+        "syncs": 1,
+        "launches": 0,
+        "compiles": 0,
+        "fallbacks": 0,
+    }
 
 
 def test_a_forked_child_has_its_own_copy_of_a_result(tmp_path):
-    assert run_python("""
+    assert run_python(
+        """
         import warnings; warnings.simplefilter("ignore")
         result = gm.DeviceMatrix(np.ones((1000, 1000))).to_numpy()
         reader, writer = os.pipe()
@@ -127,14 +166,22 @@ def test_a_forked_child_has_its_own_copy_of_a_result(tmp_path):
         del result
         later = gm.DeviceMatrix(np.full((1000, 1000), 2.0)).to_numpy()
         os.write(writer, b"x")
-        print(os.waitpid(pid, 0)[1], later.min(), later.max())""", tmp_path) == ["0", "2.0", "2.0"]
+        print(os.waitpid(pid, 0)[1], later.min(), later.max())""",
+        tmp_path,
+    ) == ["0", "2.0", "2.0"]
 
 
-@pytest.mark.parametrize("layout", [
-    np.asfortranarray, lambda h: h[::-2, 1::3], lambda h: h.astype(h.dtype.newbyteorder()),
-    lambda h: np.broadcast_to(h[3], h.shape),
-    lambda h: np.frombuffer(b"x" + h.tobytes(), h.dtype, offset=1).reshape(h.shape)],
-    ids=["fortran", "strided", "byte-swapped", "broadcast", "unaligned-read-only"])
+@pytest.mark.parametrize(
+    "layout",
+    [
+        np.asfortranarray,
+        lambda h: h[::-2, 1::3],
+        lambda h: h.astype(h.dtype.newbyteorder()),
+        lambda h: np.broadcast_to(h[3], h.shape),
+        lambda h: np.frombuffer(b"x" + h.tobytes(), h.dtype, offset=1).reshape(h.shape),
+    ],
+    ids=["fortran", "strided", "byte-swapped", "broadcast", "unaligned-read-only"],
+)
 def test_upload_of_any_host_layout(layout):
     source = layout(reals(37, 129))
     same(up(source) + 1, source + 1)

@@ -5,12 +5,31 @@ import weakref
 
 import numpy as np
 import pytest
-from helpers import WIDTHS, needs_kernels, up, ints, reals, same, agree, used
+from helpers import WIDTHS, agree, ints, needs_kernels, reals, same, up, used
 
 import gpumat as gm
 
 
-@pytest.mark.parametrize("key", [2, -1, (1, 2), np.s_[::-1], np.s_[1:, ::2, -3::-5], np.s_[..., 7], np.s_[None, 1, ..., None], np.s_[3:1], np.s_[:, 99:], (), ..., (np.int8(1), 2, 3), np.s_[1, 2, 3, ...], np.s_[:: 2**62]], ids=str)
+@pytest.mark.parametrize(
+    "key",
+    [
+        2,
+        -1,
+        (1, 2),
+        np.s_[::-1],
+        np.s_[1:, ::2, -3::-5],
+        np.s_[..., 7],
+        np.s_[None, 1, ..., None],
+        np.s_[3:1],
+        np.s_[:, 99:],
+        (),
+        ...,
+        (np.int8(1), 2, 3),
+        np.s_[1, 2, 3, ...],
+        np.s_[:: 2**62],
+    ],
+    ids=str,
+)
 def test_basic_indexing_reads_and_writes(key):
     def program(xp, x):
         before = x[key].copy()
@@ -21,19 +40,47 @@ def test_basic_indexing_reads_and_writes(key):
     agree(program, ints(4, 5, 33))
 
 
-@pytest.mark.parametrize("key", [4, -5, (0, 0, 0), (..., ...), 1.5, "a", 2**70, (None,) * 15], ids=str)
+@pytest.mark.parametrize(
+    "key", [4, -5, (0, 0, 0), (..., ...), 1.5, "a", 2**70, (None,) * 15], ids=str
+)
 def test_bad_indices(key):
     with pytest.raises(IndexError):
         up(ints(4, 5))[key]
 
 
-@pytest.mark.parametrize("value", [7, 2.9, True, np.float16(3), [1, 2, 3], ints(1, 1, 2, 3), ints(2, 1, dtype="int8"), np.array(5)], ids=repr)
+@pytest.mark.parametrize(
+    "value",
+    [
+        7,
+        2.9,
+        True,
+        np.float16(3),
+        [1, 2, 3],
+        ints(1, 1, 2, 3),
+        ints(2, 1, dtype="int8"),
+        np.array(5),
+    ],
+    ids=repr,
+)
 def test_assigned_values_cast_and_broadcast(value):
     agree(lambda xp, x: x.__setitem__(np.s_[1:3, ::-2], value), ints(4, 5, dtype="int16"))
-    agree(lambda xp, x, y: x.__setitem__(np.s_[1:3, ::-2], y), ints(4, 5, dtype="int16"), np.array(value))
+    agree(
+        lambda xp, x, y: x.__setitem__(np.s_[1:3, ::-2], y),
+        ints(4, 5, dtype="int16"),
+        np.array(value),
+    )
 
 
-@pytest.mark.parametrize(("value", "error"), [(300, OverflowError), (1j, TypeError), ([1, 2, 3], ValueError), (np.nan, ValueError), (None, TypeError)])
+@pytest.mark.parametrize(
+    ("value", "error"),
+    [
+        (300, OverflowError),
+        (1j, TypeError),
+        ([1, 2, 3], ValueError),
+        (np.nan, ValueError),
+        (None, TypeError),
+    ],
+)
 def test_refused_assignments(value, error):
     x = up(np.int8([1, 2]))
     with pytest.raises(error):
@@ -53,14 +100,19 @@ def random_step(random, shape):
         axes = random.permutation(ndim).tolist()
         return lambda x: x.transpose(axes)
     if kind <= 2:
-        key = tuple(slice(*random.choice([None, None, 1, -2], 2), random.choice([1, 1, 1, 2, -1])) for _ in shape)
+        key = tuple(
+            slice(*random.choice([None, None, 1, -2], 2), random.choice([1, 1, 1, 2, -1]))
+            for _ in shape
+        )
         return lambda x: x[key] if x[key].size else x
     order = str(random.choice(list("CCCFA")))
     if kind == 3:
         return lambda x: x.ravel(order)
     factors, rest = [], int(np.prod(shape))
     for _ in range(random.integers(1, 4)):
-        factors.append(int(random.choice([d for d in range(1, min(rest, 140) + 1) if rest % d == 0])))
+        factors.append(
+            int(random.choice([d for d in range(1, min(rest, 140) + 1) if rest % d == 0]))
+        )
         rest //= factors[-1]
     return lambda x: x.reshape(*factors, -1, order=order)
 
@@ -102,14 +154,44 @@ def test_views_survive_the_unpadding_of_their_buffer():
 
 
 def test_shape_functions():
-    agree(lambda xp, x: [x.T, x.mT, x.swapaxes(0, -1), x.transpose(1, 0, 2), x.squeeze(), x.squeeze(1), x.flatten("F"), x.ravel("K"),
-                         xp.moveaxis(x, 0, -1), xp.expand_dims(x, (0, -1)), xp.broadcast_to(x, (2, 3, 4, 33)), np.reshape(x, (-1, 11)), np.transpose(x)], ints(3, 1, 33))
+    agree(
+        lambda xp, x: [
+            x.T,
+            x.mT,
+            x.swapaxes(0, -1),
+            x.transpose(1, 0, 2),
+            x.squeeze(),
+            x.squeeze(1),
+            x.flatten("F"),
+            x.ravel("K"),
+            xp.moveaxis(x, 0, -1),
+            xp.expand_dims(x, (0, -1)),
+            xp.broadcast_to(x, (2, 3, 4, 33)),
+            np.reshape(x, (-1, 11)),
+            np.transpose(x),
+        ],
+        ints(3, 1, 33),
+    )
 
 
-@pytest.mark.parametrize(("statement", "error"), [
-    ("x.reshape(5)", ValueError), ("x.reshape(-1, -1)", ValueError), ("x.T.reshape(-1, copy=False)", ValueError), ("x.transpose(0, 0)", ValueError),
-    ("x.swapaxes(0, 2)", np.exceptions.AxisError), ("x.squeeze(0)", ValueError), ("gm.broadcast_to(x, (3,))", ValueError), ("x[0].mT", ValueError),
-    ("gm.broadcast_to(x, x.shape)[0] = 1", ValueError), ("del x[0]", ValueError), ("hash(x)", TypeError), ("bool(x)", ValueError), ("float(x)", TypeError)])
+@pytest.mark.parametrize(
+    ("statement", "error"),
+    [
+        ("x.reshape(5)", ValueError),
+        ("x.reshape(-1, -1)", ValueError),
+        ("x.T.reshape(-1, copy=False)", ValueError),
+        ("x.transpose(0, 0)", ValueError),
+        ("x.swapaxes(0, 2)", np.exceptions.AxisError),
+        ("x.squeeze(0)", ValueError),
+        ("gm.broadcast_to(x, (3,))", ValueError),
+        ("x[0].mT", ValueError),
+        ("gm.broadcast_to(x, x.shape)[0] = 1", ValueError),
+        ("del x[0]", ValueError),
+        ("hash(x)", TypeError),
+        ("bool(x)", ValueError),
+        ("float(x)", TypeError),
+    ],
+)
 def test_misuse(statement, error):
     with pytest.raises(error):
         exec(statement, {"gm": gm, "x": up(ints(3, 4))})
@@ -130,7 +212,13 @@ def test_an_item_is_an_immutable_copy_that_acts_as_a_number():
     x[0, 1] = 9
     item += 1
     assert (float(item), float(alias)) == (3.5, 2.5)
-    assert (f"{alias:.2f}", str(alias), round(alias), int(alias), complex(alias)) == ("2.50", "2.5", 2, 2, 2.5)
+    assert (f"{alias:.2f}", str(alias), round(alias), int(alias), complex(alias)) == (
+        "2.50",
+        "2.5",
+        2,
+        2,
+        2.5,
+    )
     assert {2.5: "found"}[alias] == "found"
     assert [10, 20][up([1])[0]] == 20
     with pytest.raises(TypeError):
@@ -160,7 +248,17 @@ def test_a_freed_matrix_and_its_views_say_so():
     assert used() <= start
     assert view.is_freed
     assert "freed" in repr(view)
-    for statement in ("v + 1", "v[0]", "v[0, 0] = 1", "v.sum()", "v @ v.T", "v.to_numpy()", "v.copy()", "v.reshape(-1)", "gm.saxpy(1, 1, v)"):
+    for statement in (
+        "v + 1",
+        "v[0]",
+        "v[0, 0] = 1",
+        "v.sum()",
+        "v @ v.T",
+        "v.to_numpy()",
+        "v.copy()",
+        "v.reshape(-1)",
+        "gm.saxpy(1, 1, v)",
+    ):
         with pytest.raises(ValueError, match="freed"):
             exec(statement, {"v": view, "gm": gm})
 
@@ -173,6 +271,7 @@ def test_writes_through_flat_views_reach_the_matrix(width):
         x.reshape(width, 6)[:, 1] = -7
         x.T.reshape(-1)[...] *= 2  # a copy, unless there is a single column
         return x.reshape(2, -1).T + 1
+
     agree(write, ints(6, width))
 
 
@@ -181,8 +280,13 @@ def test_padding_never_reaches_a_result(width):
     for columns in (width, -(-width // 128) * 128):  # leave NaN in the blocks that get reused
         up(np.full((5, columns), np.nan, "float32")).free()
     host = -abs(ints(5, width)) - 1
-    for function in (lambda xp, x: x.max(), lambda xp, x: (x + 9).sum(), lambda xp, x: x.argmin(),
-                     lambda xp, x: xp.all(x < 0), lambda xp, x: x @ x.T):
+    for function in (
+        lambda xp, x: x.max(),
+        lambda xp, x: (x + 9).sum(),
+        lambda xp, x: x.argmin(),
+        lambda xp, x: xp.all(x < 0),
+        lambda xp, x: x @ x.T,
+    ):
         agree(function, host)
 
 
@@ -190,12 +294,21 @@ def test_padding_never_reaches_a_result(width):
 @pytest.mark.parametrize("start", [1, 2, 3])
 def test_unaligned_window_leaves_its_neighbours_alone(start, dtype):
     def write(xp, x, y):
-        x[1:-1, start:start + 125] += y[2:, 4:]
+        x[1:-1, start : start + 125] += y[2:, 4:]
         y[:, :-start].fill(9)
+
     agree(write, ints(7, 129, dtype=dtype), ints(7, 129, dtype=dtype, seed=1))
 
 
-@pytest.mark.parametrize("statement", [
-    "x += x.T", "x[1:] = x[:-1]", "x[...] = x[::-1] + x", "x -= x[0]", "x[0, 0], x[0, 1] = x[0, 1], x[0, 0]"])
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "x += x.T",
+        "x[1:] = x[:-1]",
+        "x[...] = x[::-1] + x",
+        "x -= x[0]",
+        "x[0, 0], x[0, 1] = x[0, 1], x[0, 0]",
+    ],
+)
 def test_overlapping_update_reads_the_old_values(statement):
     agree(lambda xp, x: exec(statement, {"x": x}), reals(515, 515))

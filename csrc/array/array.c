@@ -3,8 +3,8 @@
 
 #include "array/evaluate.h"
 
-gm_status gm_array_create(gm_array *out, gm_context *context, gm_dtype dtype, const gm_layout *shape,
-                          const gm_order *order)
+gm_status gm_array_create(gm_array *out, gm_context *context, gm_dtype dtype,
+                          const gm_layout *shape, const gm_order *order)
 {
     int itemsize = gm_itemsize(dtype);
     out->buffer = NULL;
@@ -25,7 +25,8 @@ gm_status gm_array_empty(gm_array *out, gm_context *context, gm_dtype dtype, con
     int64_t nbytes = gm_buffer_bytes(out->buffer);
     gm_block *block;
     gm_status status;
-    if ((status = gm_make_room(context, nbytes)) || (status = gm_pool_alloc(&block, &context->memory, nbytes))) {
+    if ((status = gm_make_room(context, nbytes)) ||
+        (status = gm_pool_alloc(&block, &context->memory, nbytes))) {
         gm_array_release(out);
         return status;
     }
@@ -33,13 +34,15 @@ gm_status gm_array_empty(gm_array *out, gm_context *context, gm_dtype dtype, con
     return GM_OK;
 }
 
-gm_status gm_array_temporary(gm_array *out, gm_context *context, gm_dtype dtype, const gm_layout *shape)
+gm_status gm_array_temporary(gm_array *out, gm_context *context, gm_dtype dtype,
+                             const gm_layout *shape)
 {
     gm_order order = gm_order_c();
     return gm_array_empty(out, context, dtype, shape, &order);
 }
 
-gm_status gm_array_adopt(gm_array *out, gm_context *context, gm_dtype dtype, const gm_layout *layout, gm_block *block)
+gm_status gm_array_adopt(gm_array *out, gm_context *context, gm_dtype dtype,
+                         const gm_layout *layout, gm_block *block)
 {
     *out = (gm_array){NULL, dtype, *layout};
     gm_status status = gm_buffer_create(&out->buffer, context, layout, gm_itemsize(dtype));
@@ -54,19 +57,24 @@ gm_status gm_array_adopt(gm_array *out, gm_context *context, gm_dtype dtype, con
 
 bool gm_array_equal(const gm_array *a, const gm_array *b)
 {
-    return a->buffer == b->buffer && a->dtype == b->dtype && gm_layout_equal(&a->layout, &b->layout);
+    return a->buffer == b->buffer && a->dtype == b->dtype &&
+           gm_layout_equal(&a->layout, &b->layout);
 }
 
 bool gm_array_may_overlap(const gm_array *a, const gm_array *b)
 {
-    return a->buffer == b->buffer &&
-           gm_layout_may_overlap(&a->layout, gm_itemsize(a->dtype), &b->layout, gm_itemsize(b->dtype));
+    return a->buffer == b->buffer && gm_layout_may_overlap(&a->layout, gm_itemsize(a->dtype),
+                                                           &b->layout, gm_itemsize(b->dtype));
 }
 
 static void stand_in_for(gm_buffer *stand_in, gm_context *context, gm_block *block)
 {
-    *stand_in = (gm_buffer){.context = context, .block = block, .rows = 1, .width_bytes = block->nbytes,
-                            .pitch_bytes = block->nbytes, .owners = 1};
+    *stand_in = (gm_buffer){.context = context,
+                            .block = block,
+                            .rows = 1,
+                            .width_bytes = block->nbytes,
+                            .pitch_bytes = block->nbytes,
+                            .owners = 1};
     gm_list_init(&stand_in->readers);
 }
 
@@ -96,8 +104,10 @@ gm_status gm_array_make_fit(const gm_array *view)
     int itemsize = gm_itemsize(view->dtype);
     gm_buffer stand_in;
     stand_in_for(&stand_in, context, block);
-    gm_layout all = {2, 0, {buffer->rows, buffer->width_bytes / itemsize}, {buffer->width_bytes, itemsize}};
-    gm_status status = gm_copy(&(gm_array){&stand_in, view->dtype, all}, &(gm_array){buffer, view->dtype, all});
+    gm_layout all = {
+        2, 0, {buffer->rows, buffer->width_bytes / itemsize}, {buffer->width_bytes, itemsize}};
+    gm_status status =
+        gm_copy(&(gm_array){&stand_in, view->dtype, all}, &(gm_array){buffer, view->dtype, all});
     if (status) {
         gm_block_release(block);
         return status;

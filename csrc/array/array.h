@@ -30,7 +30,8 @@ static inline gm_status gm_array_check_alive(const gm_array *array)
 {
     if (!gm_buffer_is_freed(array->buffer))
         return GM_OK;
-    return gm_fail(GM_ERR_VALUE, "this matrix of shape %s has been freed", gm_layout_describe(&array->layout).text);
+    return gm_fail(GM_ERR_VALUE, "this matrix of shape %s has been freed",
+                   gm_layout_describe(&array->layout).text);
 }
 
 /* Does nothing to an array whose buffer is NULL. */
@@ -42,8 +43,10 @@ static inline void gm_array_release(gm_array *array)
 }
 
 /* With no memory yet. Only the shape of `shape` counts. */
-gm_status gm_array_create(gm_array *out, gm_context *, gm_dtype, const gm_layout *shape, const gm_order *);
-gm_status gm_array_empty(gm_array *out, gm_context *, gm_dtype, const gm_layout *shape, const gm_order *);
+gm_status gm_array_create(gm_array *out, gm_context *, gm_dtype, const gm_layout *shape,
+                          const gm_order *);
+gm_status gm_array_empty(gm_array *out, gm_context *, gm_dtype, const gm_layout *shape,
+                         const gm_order *);
 /* In C order. */
 gm_status gm_array_temporary(gm_array *out, gm_context *, gm_dtype, const gm_layout *shape);
 

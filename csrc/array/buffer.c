@@ -19,7 +19,8 @@ static int64_t choose_pitch(int64_t width_bytes, int alignment)
     return width_bytes;
 }
 
-gm_status gm_buffer_create(gm_buffer **out, gm_context *context, const gm_layout *layout, int itemsize)
+gm_status gm_buffer_create(gm_buffer **out, gm_context *context, const gm_layout *layout,
+                           int itemsize)
 {
     gm_buffer *buffer = malloc(sizeof *buffer);
     if (!buffer)

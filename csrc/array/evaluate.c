@@ -24,11 +24,13 @@ static gm_status compute(gm_buffer *buffer, ambition level)
     gm_expression *expression = buffer->pending;
     if (!expression)
         return GM_OK;
-    return evaluate(&(request){buffer->context, &expression->root, &expression->layout, .expression = expression}, level);
+    return evaluate(&(request){buffer->context, &expression->root, &expression->layout,
+                               .expression = expression},
+                    level);
 }
 
-static void store_view(gm_program *program, int step, const gm_block *block, const gm_buffer *buffer,
-                       const gm_layout *view)
+static void store_view(gm_program *program, int step, const gm_block *block,
+                       const gm_buffer *buffer, const gm_layout *view)
 {
     gm_layout physical;
     gm_buffer_locate(&physical, buffer, view);
@@ -56,9 +58,11 @@ static gm_status run_map(gm_plan *plan, const request *asked)
     gm_status status = GM_OK;
     for (; allocated < count; allocated++) {
         const gm_expression *expression = stored[allocated];
-        if ((status = gm_pool_alloc(&blocks[allocated], &asked->context->memory, gm_buffer_bytes(expression->result))))
+        if ((status = gm_pool_alloc(&blocks[allocated], &asked->context->memory,
+                                    gm_buffer_bytes(expression->result))))
             break;
-        store_view(&plan->program, expression->step, blocks[allocated], expression->result, &expression->layout);
+        store_view(&plan->program, expression->step, blocks[allocated], expression->result,
+                   &expression->layout);
     }
     if (!status)
         status = gm_program_map(&plan->program, &asked->context->kernels);
@@ -96,7 +100,8 @@ static gm_status assign_through_temporary(const gm_array *destination, const gm_
 {
     gm_order order = gm_order_of_copy(&destination->layout, gm_itemsize(destination->dtype));
     gm_array temporary;
-    GM_TRY(gm_array_empty(&temporary, gm_array_context(destination), destination->dtype, &destination->layout, &order));
+    GM_TRY(gm_array_empty(&temporary, gm_array_context(destination), destination->dtype,
+                          &destination->layout, &order));
     gm_status status = gm_assign(&temporary, term);
     if (!status)
         status = gm_copy(destination, &temporary);
@@ -123,12 +128,16 @@ static gm_status evaluate(const request *asked, ambition level)
         if (plan.has_hazard && !plan.inlined_count)
             return assign_through_temporary(asked->destination, asked->term);
 
-        gm_status status = plan.has_hazard ? GM_DECLINED : asked->run ? run_consumer(&plan, asked) : run_map(&plan, asked);
+        gm_status status = plan.has_hazard ? GM_DECLINED
+                           : asked->run    ? run_consumer(&plan, asked)
+                                           : run_map(&plan, asked);
         if (status != GM_DECLINED)
             return status;
         if (!plan.inlined_count)
-            return gm_fail(GM_ERR_VALUE, "an operation on shape %s has too many strides to pass to a kernel; "
-                                         "copy its operands first", gm_layout_describe(asked->shape).text);
+            return gm_fail(GM_ERR_VALUE,
+                           "an operation on shape %s has too many strides to pass to a kernel; "
+                           "copy its operands first",
+                           gm_layout_describe(asked->shape).text);
         level = plan.has_hazard || plan.program.overflowed ? FUSE_OPERANDS_ONLY : FUSE_NOTHING;
     }
 }
@@ -198,9 +207,11 @@ gm_status gm_make_room(gm_context *context, int64_t nbytes)
     if (!hoarded)
         return GM_OK;
     /* Without deferral, all but the hoarded part would be in use after this request. If even that
-     * does not fit, only fusing can help. The margin is for blocks' rounding and for temporaries. */
+     * does not fit, only fusing can help. The margin is for blocks' rounding and for temporaries.
+     */
     double needed = (double)context->memory.used + (double)context->promised_bytes + (double)nbytes;
-    bool is_tight = needed > 0.75 * (double)capacity && needed - (double)hoarded <= (double)capacity;
+    bool is_tight =
+        needed > 0.75 * (double)capacity && needed - (double)hoarded <= (double)capacity;
     if (!is_tight && hoarded <= capacity / 8)
         return GM_OK;
     gm_status status = compute_owned(context, true);
@@ -211,10 +222,13 @@ gm_status gm_assign(const gm_array *destination, const gm_term *term)
 {
     GM_TRY(gm_term_check_assignment(term, destination));
     /* `a[i] += 1` ends by assigning a view to itself. */
-    if (!gm_array_size(destination) || (term->kind == GM_TERM_ARRAY && gm_array_equal(term->array, destination)))
+    if (!gm_array_size(destination) ||
+        (term->kind == GM_TERM_ARRAY && gm_array_equal(term->array, destination)))
         return GM_OK;
     GM_TRY(gm_compute(destination->buffer));
-    return evaluate(&(request){gm_array_context(destination), term, &destination->layout, .destination = destination}, FUSE_ALL);
+    return evaluate(&(request){gm_array_context(destination), term, &destination->layout,
+                               .destination = destination},
+                    FUSE_ALL);
 }
 
 gm_status gm_copy(const gm_array *destination, const gm_array *source)
@@ -229,7 +243,8 @@ gm_status gm_fill_zero(const gm_array *destination)
     return gm_assign(destination, &zero);
 }
 
-gm_status gm_consume(gm_context *context, const gm_term *term, const gm_layout *shape, gm_consumer run, void *job)
+gm_status gm_consume(gm_context *context, const gm_term *term, const gm_layout *shape,
+                     gm_consumer run, void *job)
 {
     GM_TRY(gm_term_check(term, context));
     return evaluate(&(request){context, term, shape, .run = run, .job = job}, FUSE_ALL);

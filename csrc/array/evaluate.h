@@ -30,4 +30,5 @@ gm_status gm_fill_zero(const gm_array *destination);
 /* Hands `run` a program that yields the term in the step `value`, for it to finish and launch.
  * If it declines, it gets a smaller program. */
 typedef gm_status (*gm_consumer)(gm_program *, int value, void *job);
-gm_status gm_consume(gm_context *, const gm_term *, const gm_layout *shape, gm_consumer run, void *job);
+gm_status gm_consume(gm_context *, const gm_term *, const gm_layout *shape, gm_consumer run,
+                     void *job);

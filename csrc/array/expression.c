@@ -60,7 +60,8 @@ static gm_status record(const gm_array *result, const gm_term *term)
     while ((total = weigh(term)).operations > MAX_OPERATIONS || total.leaves > MAX_LEAVES)
         GM_TRY(gm_compute(total.heaviest->result));
 
-    gm_expression *expression = malloc(sizeof *expression + (size_t)total.arrays * sizeof(gm_reader));
+    gm_expression *expression =
+        malloc(sizeof *expression + (size_t)total.arrays * sizeof(gm_reader));
     if (!expression)
         return gm_fail_host_memory();
     expression->result = result->buffer;

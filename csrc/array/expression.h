@@ -28,6 +28,7 @@ struct gm_expression {
 
 /* Records a term that is an array, a scalar, or one call on those. `shape` and `order` are those of
  * the result. */
-gm_status gm_defer(gm_array *out, gm_context *, const gm_term *, const gm_layout *shape, const gm_order *);
+gm_status gm_defer(gm_array *out, gm_context *, const gm_term *, const gm_layout *shape,
+                   const gm_order *);
 
 void gm_expression_destroy(gm_expression *);

@@ -39,7 +39,8 @@ static void stream(char *to, const char *from, size_t nbytes)
     memcpy(to, from, nbytes);
 }
 
-static void move(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t count, int itemsize)
+static void move(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t count,
+                 int itemsize)
 {
     /* A constant size makes each item one load and one store. */
     if (to_stride == itemsize && from_stride == itemsize)
@@ -82,7 +83,8 @@ static void copy_piece(void *job, int64_t piece)
     }
     for (int64_t done = 0; done < count;) {
         int64_t run = gm_min(count - done, layout->shape[last] - index[last]);
-        if (all->gathers && layout->strides[last] == itemsize && run * itemsize >= 4 * GM_KIB && all->count * itemsize > piece_bytes && !all->array->swapped_bytes)
+        if (all->gathers && layout->strides[last] == itemsize && run * itemsize >= 4 * GM_KIB &&
+            all->count * itemsize > piece_bytes && !all->array->swapped_bytes)
             stream(dense + done * itemsize, at, (size_t)(run * itemsize));
         else if (all->gathers)
             move(dense + done * itemsize, itemsize, at, layout->strides[last], run, itemsize);

@@ -24,12 +24,14 @@ static yield visit_leaf(gm_plan *plan, const gm_array *array)
     }
     if (buffer->pending && !plan->obstacle)
         plan->obstacle = buffer;
-    if (result.reads_destination && !gm_array_equal(array, plan->destination) && gm_array_may_overlap(array, plan->destination))
+    if (result.reads_destination && !gm_array_equal(array, plan->destination) &&
+        gm_array_may_overlap(array, plan->destination))
         plan->has_hazard = true;
 
     gm_layout physical;
     gm_buffer_locate(&physical, buffer, &array->layout);
-    result.step = gm_program_load(&plan->program, array->dtype, buffer->block ? buffer->block->handle : NULL, &physical);
+    result.step = gm_program_load(&plan->program, array->dtype,
+                                  buffer->block ? buffer->block->handle : NULL, &physical);
     if (plan->leaf_count < GM_MAX_OPERANDS) {
         plan->leaves[plan->leaf_count] = array;
         plan->leaf_steps[plan->leaf_count++] = result.step;
@@ -57,7 +59,8 @@ static yield visit_array(gm_plan *plan, const gm_array *array, bool is_direct)
         expression->step = result.step;
         expression->reads_destination = result.reads_destination;
         expression->is_direct = false;
-        plan->program.lost_seconds += launch_seconds + 2 * (double)gm_array_bytes(array) / bytes_per_second;
+        plan->program.lost_seconds +=
+            launch_seconds + 2 * (double)gm_array_bytes(array) / bytes_per_second;
         if (plan->inlined_count < GM_MAX_INLINED)
             plan->inlined[plan->inlined_count++] = expression;
         else
@@ -79,7 +82,8 @@ static yield visit(gm_plan *plan, const gm_term *term, bool is_direct)
         result.step = gm_program_scalar(program, term->dtype, &term->scalar);
         break;
     case GM_TERM_POSITION:
-        result.step = gm_program_count(program, &(gm_layout){1, 0, {gm_layout_size(plan->shape)}, {1}});
+        result.step =
+            gm_program_count(program, &(gm_layout){1, 0, {gm_layout_size(plan->shape)}, {1}});
         break;
     case GM_TERM_CALL: {
         int inputs[GM_MAX_INPUTS] = {0};
@@ -116,7 +120,8 @@ void gm_plan_make(gm_plan *plan, gm_context *context)
     plan->value = visit(plan, plan->term, plan->is_transient).step;
 
     /* After `b = a + 1; a[0] = 9`, b must show the old a. */
-    gm_expression *reader = plan->destination ? outside_reader(plan, plan->destination->buffer) : NULL;
+    gm_expression *reader =
+        plan->destination ? outside_reader(plan, plan->destination->buffer) : NULL;
     if (reader && !plan->obstacle)
         plan->obstacle = reader->result;
 }
@@ -154,7 +159,8 @@ static void explain(explanation *out, gm_buffer *buffer)
         if (plan.leaves[i]->buffer->pending)
             explain(out, plan.leaves[i]->buffer);
 
-    gm_text_printf(out->text, "kernel %d over %s\n", ++out->kernels, gm_layout_describe(plan.shape).text);
+    gm_text_printf(out->text, "kernel %d over %s\n", ++out->kernels,
+                   gm_layout_describe(plan.shape).text);
     for (int i = 0; i < plan.leaf_count; i++)
         gm_text_printf(out->text, "    in%d: %s %s\n", i, gm_dtypes[plan.leaves[i]->dtype].name,
                        gm_layout_describe(&plan.leaves[i]->layout).text);

@@ -30,7 +30,8 @@ gm_status gm_term_shape(gm_layout *shape, gm_order *order, const gm_term *term)
 
 gm_status gm_fail_mixed_devices(const gm_context *one, const gm_context *other)
 {
-    return gm_fail(GM_ERR_VALUE, "operands are on different devices, %s and %s; move one with to_device()",
+    return gm_fail(GM_ERR_VALUE,
+                   "operands are on different devices, %s and %s; move one with to_device()",
                    one->device->label, other->device->label);
 }
 

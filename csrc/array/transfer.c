@@ -105,8 +105,10 @@ static gm_status stream_down(gm_context *context, const gm_host_array *to, const
         gm_rect chunk = chunk_at(from, done);
         int64_t nbytes = rect_bytes(&chunk);
         int slot = finished % GM_FENCES;
-        GM_TRY(done + nbytes < total ? device->ops->wait_fence(device, slot) : device->ops->wait(device));
-        gm_host_scatter(to, context->staging.slots[slot], done / to->itemsize, nbytes / to->itemsize);
+        GM_TRY(done + nbytes < total ? device->ops->wait_fence(device, slot)
+                                     : device->ops->wait(device));
+        gm_host_scatter(to, context->staging.slots[slot], done / to->itemsize,
+                        nbytes / to->itemsize);
         done += nbytes;
     }
     return GM_OK;
@@ -127,7 +129,8 @@ static gm_status download_rect(gm_context *context, const gm_host_array *to, con
 
 /* Handing over from a running kernel to the copy engine takes about twice as long as one more
  * kernel, which can write a small result straight to the host. */
-static gm_status download_by_kernel(gm_context *context, const gm_host_array *to, const gm_rect *from)
+static gm_status download_by_kernel(gm_context *context, const gm_host_array *to,
+                                    const gm_rect *from)
 {
     gm_device *device = context->device;
     char *slot;
@@ -138,11 +141,13 @@ static gm_status download_by_kernel(gm_context *context, const gm_host_array *to
     /* Bits are bits, so a few kernels serve every type. */
     int64_t unit = gm_min(to->itemsize, 8);
     gm_dtype bits = (gm_dtype)(GM_UINT8 + gm_ceil_log2(unit));
-    gm_layout source = {2, from->start.offset, {from->rows, from->row_bytes / unit}, {from->pitch_bytes, unit}};
+    gm_layout source = {
+        2, from->start.offset, {from->rows, from->row_bytes / unit}, {from->pitch_bytes, unit}};
     gm_layout dense = {2, 0, {from->rows, from->row_bytes / unit}, {from->row_bytes, unit}};
     gm_program program;
     gm_program_init(&program, &source);
-    gm_program_store(&program, gm_program_load(&program, bits, from->start.handle, &source), handle, &dense);
+    gm_program_store(&program, gm_program_load(&program, bits, from->start.handle, &source), handle,
+                     &dense);
     GM_TRY(gm_program_map(&program, &context->kernels));
 
     gm_status status;
@@ -152,18 +157,22 @@ static gm_status download_by_kernel(gm_context *context, const gm_host_array *to
     return status;
 }
 
-static gm_status transfer_rect(gm_context *context, const gm_rect *rect, gm_host_array *host, bool uploads)
+static gm_status transfer_rect(gm_context *context, const gm_rect *rect, gm_host_array *host,
+                               bool uploads)
 {
     gm_layout_collapse(&host->layout);
     if (!host->layout.ndim)
         gm_layout_insert(&host->layout, 0);
-    if (uploads && context->staging.filled_bytes + small_bytes <= slot_bytes && rect_bytes(rect) <= small_bytes)
+    if (uploads && context->staging.filled_bytes + small_bytes <= slot_bytes &&
+        rect_bytes(rect) <= small_bytes)
         return stream_up(context, rect, host);
     gm_status status;
-    if (!uploads && context->kernels.is_busy && context->device->ops->map_staging && rect_bytes(rect) <= small_bytes / 4)
+    if (!uploads && context->kernels.is_busy && context->device->ops->map_staging &&
+        rect_bytes(rect) <= small_bytes / 4)
         status = download_by_kernel(context, host, rect);
     else
-        GM_UNLOCKED(status = uploads ? stream_up(context, rect, host) : download_rect(context, host, rect));
+        GM_UNLOCKED(status = uploads ? stream_up(context, rect, host)
+                                     : download_rect(context, host, rect));
     if (!uploads && !status) { /* the device is idle, and the whole ring is ours */
         context->kernels.is_busy = false;
         context->staging.current = 0;
@@ -182,7 +191,8 @@ static gm_status transfer(const gm_array *array, gm_host_array host, bool upload
 
     /* Any other view is repacked on the device, through a temporary that never grows large. */
     int64_t nbytes = gm_array_bytes(array);
-    if (nbytes > gm_clamp((gm_pool_capacity(&context->memory) - context->memory.used) / 2, GM_MIB, largest_temporary_bytes)) {
+    if (nbytes > gm_clamp((gm_pool_capacity(&context->memory) - context->memory.used) / 2, GM_MIB,
+                          largest_temporary_bytes)) {
         int axis = 0;
         while (array->layout.shape[axis] == 1)
             axis++;
@@ -198,7 +208,8 @@ static gm_status transfer(const gm_array *array, gm_host_array host, bool upload
     }
 
     gm_array flat, dense;
-    GM_TRY(gm_array_temporary(&flat, context, array->dtype, &(gm_layout){.ndim = 1, .shape = {gm_array_size(array)}}));
+    GM_TRY(gm_array_temporary(&flat, context, array->dtype,
+                              &(gm_layout){.ndim = 1, .shape = {gm_array_size(array)}}));
     dense = (gm_array){flat.buffer, flat.dtype, array->layout};
     gm_layout_reshape(&dense.layout, &flat.layout, host.itemsize);
     gm_status status = uploads ? GM_OK : gm_copy(&dense, array);
@@ -215,7 +226,8 @@ static gm_status order_and_transfer(gm_array array, gm_host_array host, bool upl
     if (!gm_array_size(&array))
         return GM_OK;
     if (array.layout.ndim > 1) {
-        const gm_layout *leader = gm_array_bytes(&array) <= small_bytes ? &array.layout : &host.layout;
+        const gm_layout *leader =
+            gm_array_bytes(&array) <= small_bytes ? &array.layout : &host.layout;
         gm_order order = gm_order_of_copy(leader, host.itemsize);
         gm_layout_permute(&array.layout, &order);
         gm_layout_permute(&host.layout, &order);

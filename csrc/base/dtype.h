@@ -6,20 +6,20 @@
 
 /* `kind` is NumPy's letter; `kernel` is the type's name in kernel source. */
 /*    enum       name          kernel  kind  bytes */
-#define GM_DTYPES(X)                          \
-    X(BOOL, "bool", "b8", 'b', 1)             \
-    X(INT8, "int8", "i8", 'i', 1)             \
-    X(INT16, "int16", "i16", 'i', 2)          \
-    X(INT32, "int32", "i32", 'i', 4)          \
-    X(INT64, "int64", "i64", 'i', 8)          \
-    X(UINT8, "uint8", "u8", 'u', 1)           \
-    X(UINT16, "uint16", "u16", 'u', 2)        \
-    X(UINT32, "uint32", "u32", 'u', 4)        \
-    X(UINT64, "uint64", "u64", 'u', 8)        \
-    X(FLOAT16, "float16", "f16", 'f', 2)      \
-    X(FLOAT32, "float32", "f32", 'f', 4)      \
-    X(FLOAT64, "float64", "f64", 'f', 8)      \
-    X(COMPLEX64, "complex64", "c64", 'c', 8)  \
+#define GM_DTYPES(X)                         \
+    X(BOOL, "bool", "b8", 'b', 1)            \
+    X(INT8, "int8", "i8", 'i', 1)            \
+    X(INT16, "int16", "i16", 'i', 2)         \
+    X(INT32, "int32", "i32", 'i', 4)         \
+    X(INT64, "int64", "i64", 'i', 8)         \
+    X(UINT8, "uint8", "u8", 'u', 1)          \
+    X(UINT16, "uint16", "u16", 'u', 2)       \
+    X(UINT32, "uint32", "u32", 'u', 4)       \
+    X(UINT64, "uint64", "u64", 'u', 8)       \
+    X(FLOAT16, "float16", "f16", 'f', 2)     \
+    X(FLOAT32, "float32", "f32", 'f', 4)     \
+    X(FLOAT64, "float64", "f64", 'f', 8)     \
+    X(COMPLEX64, "complex64", "c64", 'c', 8) \
     X(COMPLEX128, "complex128", "c128", 'c', 16)
 
 #define GM_DTYPE_ENUM(tag, ...) GM_##tag,

@@ -24,12 +24,12 @@ extern gm_host_hooks gm_host;
         gm_host.relock(token);          \
     } while (0)
 
-#define GM_COUNTERS(X)                                             \
-    X(uploads, "copies from the host to a device")                 \
-    X(downloads, "copies from a device to the host")               \
-    X(syncs, "waits for a device to finish")                       \
-    X(launches, "kernels and vendor library calls started")        \
-    X(compiles, "kernels compiled, rather than found in a cache")  \
+#define GM_COUNTERS(X)                                            \
+    X(uploads, "copies from the host to a device")                \
+    X(downloads, "copies from a device to the host")              \
+    X(syncs, "waits for a device to finish")                      \
+    X(launches, "kernels and vendor library calls started")       \
+    X(compiles, "kernels compiled, rather than found in a cache") \
     X(fallbacks, "calls that a GPU device handed to NumPy")
 
 #define GM_COUNTER_FIELD(name, meaning) int64_t name;

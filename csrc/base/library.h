@@ -12,7 +12,10 @@
 
 #define GM_DECLARE_TYPE(name, definition) typedef definition name;
 #define GM_DECLARE_FIELD(type, name) type name;
-#define GM_DECLARE_STRUCT(name, FIELDS) typedef struct { FIELDS(GM_DECLARE_FIELD) } name;
+#define GM_DECLARE_STRUCT(name, FIELDS) \
+    typedef struct {                    \
+        FIELDS(GM_DECLARE_FIELD)        \
+    } name;
 #define GM_DECLARE_CONSTANT(name, value) enum { name = (value) };
 #define GM_SYMBOL_FIELD(result, name, parameters) result(*name) parameters;
 #define GM_SYMBOL_NAME(result, name, parameters) #name,

@@ -39,7 +39,7 @@ enum {
 
 typedef struct {
     void *function;
-    int shared_bytes; /* shared memory beyond what the source declares */
+    int shared_bytes;  /* shared memory beyond what the source declares */
     bool starts_early; /* it may start before the kernel ahead of it ends; set by `load` */
 } gm_kernel;
 

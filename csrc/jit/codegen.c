@@ -49,9 +49,11 @@ static void write_operation(writer *out, const char *name, gm_op op, gm_dtype re
         gm_text_printf(out->text, "%s%s in%d", i ? ", " : "", type_name(inputs[i]), i);
     gm_text_append(out->text, ") {");
     for (int i = 0; i < count; i++)
-        gm_text_printf(out->text, " const %s %c = %s(in%d);", type_name(gm_compute_dtype(inputs[i])),
-                       'a' + i, inputs[i] == GM_FLOAT16 ? "f16_to_f32" : "", i);
-    gm_text_printf(out->text, " return %s(%s); }\n", result == GM_FLOAT16 ? "f32_to_f16" : "", formula);
+        gm_text_printf(out->text, " const %s %c = %s(in%d);",
+                       type_name(gm_compute_dtype(inputs[i])), 'a' + i,
+                       inputs[i] == GM_FLOAT16 ? "f16_to_f32" : "", i);
+    gm_text_printf(out->text, " return %s(%s); }\n", result == GM_FLOAT16 ? "f32_to_f16" : "",
+                   formula);
     leave_type(out);
 }
 
@@ -64,7 +66,9 @@ static const char *conversion(gm_dtype to, gm_dtype from)
         return "0 != ";
     if (gm_is_inexact(to) || !gm_is_inexact(from))
         return "";
-    return to == GM_UINT64 ? "REAL_TO_U64" : to == GM_INT64 || to == GM_UINT32 ? "REAL_TO_I64" : "REAL_TO_I32";
+    return to == GM_UINT64                     ? "REAL_TO_U64"
+           : to == GM_INT64 || to == GM_UINT32 ? "REAL_TO_I64"
+                                               : "REAL_TO_I32";
 }
 
 static void write_cast(writer *out, const char *name, gm_dtype to, gm_dtype from)
@@ -113,7 +117,8 @@ static void write_statement(gm_text *text, const gm_step *step, int number)
                        step->dtype == GM_BOOL ? " != 0" : "");
         break;
     case GM_STEP_SCALAR:
-        gm_text_printf(text, "SCALAR(%s, t%d, p.scalars[%d], p.scalars[%d]);", type, number, first, first + 1);
+        gm_text_printf(text, "SCALAR(%s, t%d, p.scalars[%d], p.scalars[%d]);", type, number, first,
+                       first + 1);
         break;
     case GM_STEP_STORE:
         gm_text_printf(text, "x%d[row].at[lane] = t%d;", step->inputs[1], first);
@@ -181,8 +186,10 @@ static void write_reduce(gm_text *text, const void *untyped_key)
     write_program(&out, "gm_reduce_head");
 
     gm_dtype dtype = key->reduction.dtype, pair[] = {dtype, dtype};
-    gm_text_printf(text, "typedef %s value;\ntypedef %s part;\n", type_name(dtype), type_name(gm_real_dtype(dtype)));
-    gm_text_printf(text, "#define ITEM t%d\n#define POSITION t%d\n", key->reduction.item, key->reduction.position);
+    gm_text_printf(text, "typedef %s value;\ntypedef %s part;\n", type_name(dtype),
+                   type_name(gm_real_dtype(dtype)));
+    gm_text_printf(text, "#define ITEM t%d\n#define POSITION t%d\n", key->reduction.item,
+                   key->reduction.position);
     gm_define(text, "KEPT", key->reduction.kept);
     gm_define(text, "PARTIAL", key->reduction.partial);
     gm_define(text, "MERGING", key->reduction.merging);

@@ -127,7 +127,8 @@ static gm_status build_if_worthwhile(const gm_kernel **out, gm_kernels *kernels,
         lost_seconds += kernels->waiting[slot].lost_seconds;
     kernels->waiting[slot].hash = hash;
     kernels->waiting[slot].lost_seconds = lost_seconds;
-    return lost_seconds < typical_compile_seconds ? GM_DECLINED : build(out, kernels, variant, hash);
+    return lost_seconds < typical_compile_seconds ? GM_DECLINED
+                                                  : build(out, kernels, variant, hash);
 }
 
 gm_status gm_kernels_run_if_worthwhile(gm_kernels *kernels, const gm_variant *variant,

@@ -111,6 +111,7 @@ gm_status gm_program_map(gm_program *program, gm_kernels *kernels)
             lengths[axis] = gm_ceil_div(lengths[axis], (int64_t)side * key->lanes);
         head.patches *= lengths[axis];
     }
-    int64_t groups = key->tiled ? head.patches : gm_ceil_div(head.patches, (int64_t)key->rows * GM_GROUP_THREADS);
+    int64_t groups = key->tiled ? head.patches
+                                : gm_ceil_div(head.patches, (int64_t)key->rows * GM_GROUP_THREADS);
     return gm_program_launch(program, kernels, &gm_map_recipe, &head, sizeof head, lengths, groups);
 }

@@ -39,7 +39,8 @@ int gm_program_output(gm_program *program, gm_dtype dtype, void *handle, const g
     program->handles[k] = handle;
     program->operands[k].offset = layout->offset;
     for (int axis = 0; axis < program->ndim; axis++)
-        program->operands[k].strides[axis] = gm_layout_broadcast_stride(layout, program->ndim, axis);
+        program->operands[k].strides[axis] =
+            gm_layout_broadcast_stride(layout, program->ndim, axis);
     return k;
 }
 
@@ -83,7 +84,8 @@ int gm_program_cast(gm_program *program, int step, gm_dtype dtype)
 void gm_program_store(gm_program *program, int step, void *handle, const gm_layout *layout)
 {
     gm_dtype dtype = program->key.steps[step].dtype;
-    add_step(program, GM_STEP_STORE, dtype, step, gm_program_output(program, dtype, handle, layout), 0);
+    add_step(program, GM_STEP_STORE, dtype, step, gm_program_output(program, dtype, handle, layout),
+             0);
 }
 
 static void select_from(int64_t *values, const int *axes, int count, int64_t fresh)
@@ -197,7 +199,8 @@ gm_status gm_program_launch(gm_program *program, gm_kernels *kernels, const gm_r
 
     /* The struct `params` of kernels/access.cl. */
     int64_t params[GM_MAX_ARGUMENT_BYTES / 8], *next = params + head_bytes / 8;
-    size_t words = head_bytes / 8 + (size_t)(2 * ndim + operands * (1 + ndim) + key->scalar_words + 1);
+    size_t words =
+        head_bytes / 8 + (size_t)(2 * ndim + operands * (1 + ndim) + key->scalar_words + 1);
     program->overflowed |= words + (size_t)operands > GM_COUNT(params);
     if (program->overflowed)
         return GM_DECLINED;
@@ -215,7 +218,8 @@ gm_status gm_program_launch(gm_program *program, gm_kernels *kernels, const gm_r
         *next++ = program->scalars[i];
     *next = 0;
 
-    gm_variant variant = {recipe, key, offsetof(gm_program_key, steps) + key->step_count * sizeof(gm_step)};
+    gm_variant variant = {recipe, key,
+                          offsetof(gm_program_key, steps) + key->step_count * sizeof(gm_step)};
     gm_launch launch = {groups, GM_GROUP_THREADS, operands, program->handles, params, 8 * words};
     if (program->lost_seconds > 0)
         return gm_kernels_run_if_worthwhile(kernels, &variant, &launch, program->lost_seconds);

@@ -30,39 +30,40 @@ typedef struct {
 #define HANDLES INPUTS(HANDLE) OUTPUTS(HANDLE)
 
 /* Turns a flat position among axes [first, last] into coordinates. */
-#define LOCATE(coordinates, flat, first, last)                          \
-    {                                                                   \
-        index rest = (flat);                                            \
-        UNROLL                                                          \
-        for (int axis = (last); axis > (first); axis--) {               \
-            index quotient = DIVIDE(rest, p.axes[axis]);                \
+#define LOCATE(coordinates, flat, first, last)                                \
+    {                                                                         \
+        index rest = (flat);                                                  \
+        UNROLL                                                                \
+        for (int axis = (last); axis > (first); axis--) {                     \
+            index quotient = DIVIDE(rest, p.axes[axis]);                      \
             coordinates[axis] = rest - quotient * (index)p.axes[axis].length; \
-            rest = quotient;                                            \
-        }                                                               \
-        coordinates[first] = rest;                                      \
+            rest = quotient;                                                  \
+        }                                                                     \
+        coordinates[first] = rest;                                            \
     }
 
-#define LANES_FROM(coordinate) ((int)MIN((delta)LANES, (delta)((index)p.head.lane_extent - (coordinate))))
+#define LANES_FROM(coordinate) \
+    ((int)MIN((delta)LANES, (delta)((index)p.head.lane_extent - (coordinate))))
 
 #define LANE_STRIDE(k) ((delta)p.operands[k].strides[LANE_AXIS])
 
 /* Runs the statement for each row, with `place` the offset of the row's first item. */
-#define EACH_ROW(k, rows, ...)                                          \
-    UNROLL                                                              \
-    for (int row = 0; row < (rows); row++) {                            \
-        index sum = 0;                                                  \
-        UNROLL                                                          \
-        for (int axis = 0; axis < NDIM; axis++)                         \
-            sum += at[row][axis] * (index)p.operands[k].strides[axis];  \
-        const i64 place = p.operands[k].offset + (delta)sum;         \
-        __VA_ARGS__                                                     \
+#define EACH_ROW(k, rows, ...)                                         \
+    UNROLL                                                             \
+    for (int row = 0; row < (rows); row++) {                           \
+        index sum = 0;                                                 \
+        UNROLL                                                         \
+        for (int axis = 0; axis < NDIM; axis++)                        \
+            sum += at[row][axis] * (index)p.operands[k].strides[axis]; \
+        const i64 place = p.operands[k].offset + (delta)sum;           \
+        __VA_ARGS__                                                    \
     }
 
-#define EACH_LANE(...)                           \
-    UNROLL                                       \
-    for (int lane = 0; lane < LANES; lane++) {   \
-        if (lane < lanes[row])                   \
-            __VA_ARGS__;                         \
+#define EACH_LANE(...)                         \
+    UNROLL                                     \
+    for (int lane = 0; lane < LANES; lane++) { \
+        if (lane < lanes[row])                 \
+            __VA_ARGS__;                       \
     }
 
 /* Each access is written once, for both directions: MOVE(in registers, in memory). */
@@ -70,41 +71,47 @@ typedef struct {
 #define WRITE(value, memory) memory = value
 
 #define STRIDED(MOVE, k, type, bytes, rows) \
-    EACH_ROW(k, rows, EACH_LANE(MOVE(x##k[row].at[lane], AT(type, memory##k + place + lane * LANE_STRIDE(k)))))
+    EACH_ROW(                               \
+        k, rows,                            \
+        EACH_LANE(MOVE(x##k[row].at[lane], AT(type, memory##k + place + lane * LANE_STRIDE(k)))))
 
 /* A load may run past the end of a row, since 16 aligned bytes never leave an allocation. */
 #define IS_WHOLE_READ(bytes) (lanes[row] >= ((bytes) <= 16 ? 1 : LANES))
 #define IS_WHOLE_WRITE(bytes) (lanes[row] == LANES)
 
-#define PACKED(MOVE, k, type, bytes, rows)                                                  \
-    EACH_ROW(k, rows, if (IS_WHOLE_##MOVE(bytes)) MOVE(x##k[row].raw, AT(RAW(bytes), memory##k + place)); \
-             else EACH_LANE(MOVE(x##k[row].at[lane], AT(type, memory##k + place + lane * sizeof(type)))))
+#define PACKED(MOVE, k, type, bytes, rows)                                                       \
+    EACH_ROW(k, rows,                                                                            \
+             if (IS_WHOLE_##MOVE(bytes)) MOVE(x##k[row].raw, AT(RAW(bytes), memory##k + place)); \
+             else EACH_LANE(                                                                     \
+                 MOVE(x##k[row].at[lane], AT(type, memory##k + place + lane * sizeof(type)))))
 
 /* The same item in every lane. */
-#define UNIFORM(MOVE, k, type, bytes, rows)                             \
-    EACH_ROW(k, rows, if (lanes[row] > 0) {                             \
-        const type item = AT(type, memory##k + place);                  \
-        UNROLL                                                          \
-        for (int lane = 0; lane < LANES; lane++)                        \
-            x##k[row].at[lane] = item;                                  \
-    })
+#define UNIFORM(MOVE, k, type, bytes, rows)                \
+    EACH_ROW(                                              \
+        k, rows, if (lanes[row] > 0) {                     \
+            const type item = AT(type, memory##k + place); \
+            UNROLL                                         \
+            for (int lane = 0; lane < LANES; lane++)       \
+                x##k[row].at[lane] = item;                 \
+        })
 
 /* No memory at all: the offset is the value. */
 #define COUNTING(MOVE, k, type, bytes, rows) \
     EACH_ROW(k, rows, EACH_LANE(x##k[row].at[lane] = place + lane * LANE_STRIDE(k)))
 
 /* A transposed input of a square patch: packs run down the rows, and turn in registers. */
-#define ACROSS(MOVE, k, type, bytes, rows)                                             \
-    if (lanes[ROWS - 1] == LANES) {                                                    \
-        EACH_ROW(k, 1, UNROLL for (int lane = 0; lane < LANES; lane++) {               \
-            PACK(type, ROWS, bytes) column;                                            \
-            column.raw = AT(RAW(bytes), memory##k + place + lane * LANE_STRIDE(k));    \
-            UNROLL                                                                     \
-            for (int down = 0; down < ROWS; down++)                                    \
-                x##k[down].at[lane] = column.at[down];                                 \
-        })                                                                             \
-    } else {                                                                           \
-        STRIDED(MOVE, k, type, bytes, rows)                                            \
+#define ACROSS(MOVE, k, type, bytes, rows)                                              \
+    if (lanes[ROWS - 1] == LANES) {                                                     \
+        EACH_ROW(                                                                       \
+            k, 1, UNROLL for (int lane = 0; lane < LANES; lane++) {                     \
+                PACK(type, ROWS, bytes) column;                                         \
+                column.raw = AT(RAW(bytes), memory##k + place + lane * LANE_STRIDE(k)); \
+                UNROLL                                                                  \
+                for (int down = 0; down < ROWS; down++)                                 \
+                    x##k[down].at[lane] = column.at[down];                              \
+            })                                                                          \
+    } else {                                                                            \
+        STRIDED(MOVE, k, type, bytes, rows)                                             \
     }
 
 /* Lanes past the end are computed like the others, and never stored. */

@@ -12,7 +12,8 @@ KERNEL(GM_GROUP_THREADS) gm_map(HANDLES const params p)
     for (int row = 0; row < ROWS; row++) {
 #if TILED
         /* A warp covers 8 by 4 patches. */
-        const int across = thread % 8 + thread / 32 % 2 * 8, down = thread / 8 % 4 + thread / 64 * 4;
+        const int across = thread % 8 + thread / 32 % 2 * 8,
+                  down = thread / 8 % 4 + thread / 64 * 4;
         LOCATE(at[row], (index)group_id(), 0, NDIM - 1)
         at[row][NDIM - 2] = (at[row][NDIM - 2] * GM_MAP_TILE + down) * ROWS + row;
         at[row][NDIM - 1] = (at[row][NDIM - 1] * GM_MAP_TILE + across) * LANES;

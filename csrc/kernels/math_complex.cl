@@ -3,8 +3,8 @@
  * for Complex Elementary Functions". */
 
 #if BITS == 64
-#define HUGE_PART 0x1p60f   /* squares of smaller parts cannot overflow */
-#define EXP_LIMIT 88        /* nor can exp of anything smaller */
+#define HUGE_PART 0x1p60f /* squares of smaller parts cannot overflow */
+#define EXP_LIMIT 88      /* nor can exp of anything smaller */
 #else
 #define HUGE_PART 0x1p500
 #define EXP_LIMIT 709
@@ -74,7 +74,8 @@ INLINE T F(divide)(T a, T b)
         return F(make)(a.re / (R)0, a.im / (R)0);
     if (fabs(b.re) >= fabs(b.im)) {
         const R ratio = b.im / b.re;
-        return F(scale)(F(make)(a.re + a.im * ratio, a.im - a.re * ratio), 1 / (b.re + b.im * ratio));
+        return F(scale)(F(make)(a.re + a.im * ratio, a.im - a.re * ratio),
+                        1 / (b.re + b.im * ratio));
     }
     const R ratio = b.re / b.im;
     return F(scale)(F(make)(a.re * ratio + a.im, a.im * ratio - a.re), 1 / (b.im + b.re * ratio));
@@ -109,7 +110,8 @@ INLINE T F(sqrt)(T z)
     const T scaled = F(scale)(z, root * root);
     const R major = sqrt((fabs(scaled.re) + hypot(scaled.re, scaled.im)) / 2) / root;
     const R minor = fabs(z.im) / (2 * major);
-    return z.re >= 0 ? F(make)(major, copysign(minor, z.im)) : F(make)(minor, copysign(major, z.im));
+    return z.re >= 0 ? F(make)(major, copysign(minor, z.im))
+                     : F(make)(minor, copysign(major, z.im));
 }
 
 /* log |z|, with no overflow, and no cancellation near the unit circle. */
@@ -197,7 +199,8 @@ INLINE T F(sinh)(T z)
 {
     if (!IS_FINITE(z.im) && (z.re == 0 || IS_INF(z.re)))
         return F(make)(fabs(z.re), NAN);
-    return F(make)(F(times_sinh)(cos(z.im), z.re), z.im == 0 ? z.im : F(times_cosh)(sin(z.im), z.re));
+    return F(make)(F(times_sinh)(cos(z.im), z.re),
+                   z.im == 0 ? z.im : F(times_cosh)(sin(z.im), z.re));
 }
 
 INLINE T F(cosh)(T z)
@@ -285,7 +288,8 @@ INLINE T F(arctanh)(T z)
     }
     const R gap = hypot(1 - x, y);
     const R re = gap < 0x1p-30f ? ((R)LN2 - log(gap)) / 2 : log1p(4 * x / (gap * gap)) / 4;
-    return F(make)(copysign(re, z.re), atan2(2 * y, y == 0 && x == 1 ? (R)1 : (1 - x) * (1 + x) - y * y) / 2);
+    return F(make)(copysign(re, z.re),
+                   atan2(2 * y, y == 0 && x == 1 ? (R)1 : (1 - x) * (1 + x) - y * y) / 2);
 }
 
 INLINE T F(arctan)(T z)

@@ -15,13 +15,15 @@ KERNEL(GM_GROUP_THREADS) gm_mirror(GLOBAL char *c, const gm_mirror_params p)
     for (int step = 0; step < TILE; step += GM_GROUP_THREADS / TILE) {
         const i64 row = top + first + step, column = left + across;
         if (row < p.n && column < row)
-            tile[first + step][across] = AT(item, c + row * p.c.row_stride + column * p.c.column_stride);
+            tile[first + step][across] =
+                AT(item, c + row * p.c.row_stride + column * p.c.column_stride);
     }
     group_barrier();
     UNROLL
     for (int step = 0; step < TILE; step += GM_GROUP_THREADS / TILE) {
         const i64 row = left + first + step, column = top + across;
         if (column < p.n && row < column)
-            AT(item, c + row * p.c.row_stride + column * p.c.column_stride) = tile[across][first + step];
+            AT(item, c + row * p.c.row_stride + column * p.c.column_stride) =
+                tile[across][first + step];
     }
 }

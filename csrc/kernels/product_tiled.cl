@@ -1,7 +1,8 @@
 /* The portable matrix product: one group for each tile of c and each split of k. */
 
 CROWDED_KERNEL(GM_GROUP_THREADS, RESIDENT_GROUPS)
-gm_product_tiled(GLOBAL const char *a, GLOBAL const char *b, GLOBAL char *c, const gm_product_params p)
+gm_product_tiled(GLOBAL const char *a, GLOBAL const char *b, GLOBAL char *c,
+                 const gm_product_params p)
 {
     begin_kernel();
     SHARED tile_memory tile;

@@ -97,7 +97,8 @@ INLINE state absorb(state s, value item, index position)
 /* If no item beats the identity, they all equal it, and the first wins. */
 #define NOWHERE (~(index)0)
 #define START(identity) candidate(identity, NOWHERE)
-#define ABSORB(s, exists) absorb(s, (exists) ? ITEM : identity, (exists) ? (index)POSITION : NOWHERE)
+#define ABSORB(s, exists) \
+    absorb(s, (exists) ? ITEM : identity, (exists) ? (index)POSITION : NOWHERE)
 #define CONCLUDE(s, divisor) ((s).position == NOWHERE ? 0 : (i64)(s).position)
 
 #endif
@@ -125,7 +126,8 @@ KERNEL(GM_GROUP_THREADS) gm_reduce(HANDLES const params p)
 
     /* Neighbouring threads take neighbouring memory, whichever kind of axis that is. */
     const int thread = thread_id(), outputs = p.head.output_threads, team = p.head.item_threads;
-    const int major = QUOTIENT((u32)thread, p.head.neighbours), minor = thread - major * (int)p.head.neighbours.length;
+    const int major = QUOTIENT((u32)thread, p.head.neighbours),
+              minor = thread - major * (int)p.head.neighbours.length;
     const int slot = LANE_AXIS < KEPT ? minor : major, rank = LANE_AXIS < KEPT ? major : minor;
     const int teammate_step = LANE_AXIS < KEPT ? outputs : 1;
 
@@ -149,14 +151,16 @@ KERNEL(GM_GROUP_THREADS) gm_reduce(HANDLES const params p)
 
     const index begin = split * (index)p.head.span;
     const index end = works ? MIN(begin + (index)p.head.span, (index)p.head.items) : 0;
-    _Pragma("unroll 1")
-    for (index first = begin + rank; first < end; first += ROWS * team) {
+    _Pragma("unroll 1") for (index first = begin + rank; first < end; first += ROWS * team)
+    {
         UNROLL
         for (int row = 0; row < ROWS; row++) {
             const index item = first + row * team;
             LOCATE(at[row], item, KEPT, NDIM - 1)
             at[row][NDIM - 1] *= LANES / RESULTS;
-            lanes[row] = item >= end ? 0 : LANE_AXIS < KEPT ? results : LANES_FROM(at[row][NDIM - 1]);
+            lanes[row] = item >= end        ? 0
+                         : LANE_AXIS < KEPT ? results
+                                            : LANES_FROM(at[row][NDIM - 1]);
         }
         INPUTS(DECLARE)
         INPUTS(LOAD)

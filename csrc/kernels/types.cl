@@ -1,6 +1,7 @@
 /* The types and small helpers that every kernel has. */
 
-/* A GPU keeps arrays in registers only if their loops are unrolled. A CPU compiles far faster if not. */
+/* A GPU keeps arrays in registers only if their loops are unrolled. A CPU compiles far faster if
+ * not. */
 #if ON_CPU
 #define UNROLL _Pragma("unroll 1")
 #else

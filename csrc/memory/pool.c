@@ -30,7 +30,9 @@ static gm_block *take_cached(gm_pool *pool, int64_t nbytes)
         for (gm_block **link = &pool->bins[bin]; *link; link = &(*link)->next) {
             gm_block *block = *link;
             /* A roomier block must not turn a job that fits the limit into one that does not. */
-            if (block->nbytes == nbytes || (block->nbytes > nbytes && pool->used + 2 * block->nbytes < gm_pool_capacity(pool) / 2)) {
+            if (block->nbytes == nbytes ||
+                (block->nbytes > nbytes &&
+                 pool->used + 2 * block->nbytes < gm_pool_capacity(pool) / 2)) {
                 *link = block->next;
                 pool->cached -= block->nbytes;
                 return block;
@@ -129,13 +131,15 @@ gm_status gm_pool_alloc(gm_block **out, gm_pool *pool, int64_t nbytes)
     return GM_OK;
 }
 
-gm_status gm_pool_borrow(gm_block **out, gm_pool *pool, void *handle, int64_t nbytes, void (*give_back)(void *lender), void *lender)
+gm_status gm_pool_borrow(gm_block **out, gm_pool *pool, void *handle, int64_t nbytes,
+                         void (*give_back)(void *lender), void *lender)
 {
     if (nbytes && nbytes > pool->limit - pool->used)
         return refuse(pool, nbytes);
     if (!(*out = malloc(sizeof **out)))
         return gm_fail_host_memory();
-    **out = (gm_block){handle, nbytes, pool, .references = 1, .give_back = give_back, .lender = lender};
+    **out =
+        (gm_block){handle, nbytes, pool, .references = 1, .give_back = give_back, .lender = lender};
     pool->used += nbytes;
     return GM_OK;
 }

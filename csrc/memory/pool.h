@@ -11,7 +11,7 @@ typedef struct gm_block {
     int64_t nbytes;
     gm_pool *pool;
     int references;
-    struct gm_block *next; /* in its bin, while cached */
+    struct gm_block *next;           /* in its bin, while cached */
     void (*give_back)(void *lender); /* set if the memory is someone else's */
     void *lender;
 } gm_block;
@@ -42,7 +42,8 @@ void gm_pool_trim(gm_pool *);
 
 /* A block for memory that the pool did not allocate. `nbytes` of it count as used. On failure the
  * memory has not been given back. */
-gm_status gm_pool_borrow(gm_block **out, gm_pool *, void *handle, int64_t nbytes, void (*give_back)(void *lender), void *lender);
+gm_status gm_pool_borrow(gm_block **out, gm_pool *, void *handle, int64_t nbytes,
+                         void (*give_back)(void *lender), void *lender);
 
 /* The most that can be in use at once. */
 static inline int64_t gm_pool_capacity(const gm_pool *pool)

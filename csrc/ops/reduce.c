@@ -44,7 +44,8 @@ static int64_t state_bytes_of(const request *asked)
     int64_t itemsize = gm_itemsize(asked->dtype);
     if (gm_reduction_finds_position(asked->reduction->op))
         return 2 * gm_max(itemsize, 8);
-    return asked->reduction->op == GM_OP_add && gm_is_inexact(asked->dtype) ? 2 * itemsize : itemsize;
+    return asked->reduction->op == GM_OP_add && gm_is_inexact(asked->dtype) ? 2 * itemsize
+                                                                            : itemsize;
 }
 
 static int add_positions(gm_program *program, const request *asked)
@@ -98,14 +99,16 @@ static void choose_lanes(gm_program *program, const request *asked, bool along_k
     for (int k = 0; k < key->input_count && !gm_is_inexact(asked->dtype); k++)
         if (key->operands[k].access != GM_ACCESS_COUNTING)
             itemsize = gm_max(itemsize, gm_itemsize(key->operands[k].dtype));
-    int64_t lanes = gm_min(16 / itemsize, along_kept ? MOST_STATE_BYTES / state_bytes_of(asked) : 16);
+    int64_t lanes =
+        gm_min(16 / itemsize, along_kept ? MOST_STATE_BYTES / state_bytes_of(asked) : 16);
     while (length % lanes && length < 4 * lanes)
         lanes /= 2;
     key->lanes = (uint8_t)lanes;
 
     /* Merging renumbers nothing, unless a pack would then straddle two rows. */
     for (int axis = program->ndim - 1; axis > 0; axis--) {
-        if (axis == key->reduction.kept || (axis == lane_axis && length % lanes) || !gm_program_merge_axis(program, axis))
+        if (axis == key->reduction.kept || (axis == lane_axis && length % lanes) ||
+            !gm_program_merge_axis(program, axis))
             continue;
         lane_axis -= axis <= lane_axis;
         key->reduction.kept -= axis < key->reduction.kept;
@@ -132,17 +135,22 @@ static geometry deal_out(const gm_program *program, const request *asked, bool m
 {
     const gm_program_key *key = &program->key;
     gm_scalar identity = gm_scalar_of(asked->dtype, identity_of(asked->reduction->op));
-    geometry plan = {.head = {.outputs = 1, .items = 1, .lane_extent = program->shape[key->lane_axis],
-                              .identity = {identity.words[0], identity.words[1]},
-                              .divisor = gm_scalar_of(asked->dtype, asked->reduction->divisor).words[0]}};
+    geometry plan = {
+        .head = {.outputs = 1,
+                 .items = 1,
+                 .lane_extent = program->shape[key->lane_axis],
+                 .identity = {identity.words[0], identity.words[1]},
+                 .divisor = gm_scalar_of(asked->dtype, asked->reduction->divisor).words[0]}};
     gm_reduce_head *head = &plan.head;
     for (int axis = 0; axis < program->ndim; axis++) {
-        plan.lengths[axis] = gm_ceil_div(program->shape[axis], axis == key->lane_axis ? key->lanes : 1);
+        plan.lengths[axis] =
+            gm_ceil_div(program->shape[axis], axis == key->lane_axis ? key->lanes : 1);
         *(axis < key->reduction.kept ? &head->outputs : &head->items) *= plan.lengths[axis];
     }
 
     /* A team is no larger than gives each thread a few items, or than filling the device takes. */
-    int64_t wanted = (int64_t)gm_array_context(asked->out)->device->processors * THREADS_PER_PROCESSOR;
+    int64_t wanted =
+        (int64_t)gm_array_context(asked->out)->device->processors * THREADS_PER_PROCESSOR;
     int64_t team = gm_clamp(gm_ceil_div(head->items, 4), 1, GM_GROUP_THREADS);
     int64_t filling = gm_ceil_pow2(gm_ceil_div(wanted, head->outputs)), side_by_side = WARP;
     bool along_kept = key->lane_axis < key->reduction.kept;
@@ -162,7 +170,8 @@ static geometry deal_out(const gm_program *program, const request *asked, bool m
 
     int64_t run = head->items / team, splits = 1;
     if (may_split && run > LONGEST_UNSPLIT_RUN)
-        splits = gm_clamp(wanted / GM_GROUP_THREADS / head->tiles.length, 1, run / SHORTEST_SPLIT_RUN);
+        splits =
+            gm_clamp(wanted / GM_GROUP_THREADS / head->tiles.length, 1, run / SHORTEST_SPLIT_RUN);
     head->span = gm_round_up(gm_max(gm_ceil_div(head->items, splits), 1), team);
     plan.splits = gm_max(gm_ceil_div(head->items, head->span), 1);
     return plan;
@@ -172,17 +181,20 @@ static gm_status launch(gm_program *program, const request *asked, const geometr
 {
     gm_program_key *key = &program->key;
     /* Enough rows to keep about 64 bytes of loads in flight, if a thread has that many. */
-    int64_t items = (int64_t)key->lanes * key->input_count, run = gm_ceil_div(plan->head.span, plan->head.item_threads);
+    int64_t items = (int64_t)key->lanes * key->input_count,
+            run = gm_ceil_div(plan->head.span, plan->head.item_threads);
     int64_t rows = items > 16 ? 1 : items > 8 ? 2 : items > 2 || run <= 4 ? 4 : run < 64 ? 8 : 16;
     key->rows = (uint8_t)(run == 1 ? 1 : rows);
     gm_program_choose_access(program);
     for (int k = 0; k < key->operand_count; k++) {
         bool too_long = key->lanes * gm_itemsize(key->operands[k].dtype) > 64;
-        if (key->operands[k].access == GM_ACCESS_PACKED && (too_long || (k == key->input_count && key->reduction.partial)))
+        if (key->operands[k].access == GM_ACCESS_PACKED &&
+            (too_long || (k == key->input_count && key->reduction.partial)))
             key->operands[k].access = GM_ACCESS_STRIDED;
     }
-    return gm_program_launch(program, &gm_array_context(asked->out)->kernels, &gm_reduce_recipe, &plan->head,
-                             sizeof plan->head, plan->lengths, plan->head.tiles.length * plan->splits);
+    return gm_program_launch(program, &gm_array_context(asked->out)->kernels, &gm_reduce_recipe,
+                             &plan->head, sizeof plan->head, plan->lengths,
+                             plan->head.tiles.length * plan->splits);
 }
 
 /* The first stage leaves a state for each split and result, and the second reduces the splits. */
@@ -203,7 +215,8 @@ static gm_status run_in_two_stages(gm_program *program, const request *asked, ge
     states.strides[kept] = plan->head.split_stride = state_bytes;
 
     gm_block *block;
-    GM_TRY(gm_pool_alloc(&block, &gm_array_context(asked->out)->memory, state_bytes * plan->splits));
+    GM_TRY(
+        gm_pool_alloc(&block, &gm_array_context(asked->out)->memory, state_bytes * plan->splits));
     gm_program merging;
     gm_program_init(&merging, &shape);
     gm_program_load(&merging, asked->dtype, block->handle, &states);
@@ -249,7 +262,8 @@ static gm_status run(gm_program *program, int value, void *job)
     key->wide = gm_program_is_wide(program);
     key->reduction.in_order = key->reduction.finds_position && counts_upward(program);
     geometry plan = deal_out(program, asked, key->reduction.kept < GM_MAX_DIMS);
-    return plan.splits > 1 ? run_in_two_stages(program, asked, &plan) : launch(program, asked, &plan);
+    return plan.splits > 1 ? run_in_two_stages(program, asked, &plan)
+                           : launch(program, asked, &plan);
 }
 
 gm_status gm_reduce(const gm_array *out, const gm_reduction *reduction, const gm_term *term,

@@ -19,4 +19,5 @@ static inline bool gm_reduction_finds_position(gm_op op)
 /* `guide` has the term's shape. Its strides and `guide_itemsize` alone decide the order in which
  * items are combined, so neither fusion nor padding changes a bit of the result. `out` has the same
  * number of axes, with the reduced ones of length one, and shares no memory with the term. */
-gm_status gm_reduce(const gm_array *out, const gm_reduction *, const gm_term *, const gm_layout *guide, int guide_itemsize);
+gm_status gm_reduce(const gm_array *out, const gm_reduction *, const gm_term *,
+                    const gm_layout *guide, int guide_itemsize);

@@ -3,8 +3,10 @@
 
 bool gmpy_find_dtype(gm_dtype *out, PyArray_Descr *descr)
 {
-    for (int dtype = GM_DTYPE_COUNT - 1; dtype >= 0 && descr->type_num < NPY_NTYPES_LEGACY; dtype--) {
-        if (gm_dtypes[dtype].kind == descr->kind && gm_dtypes[dtype].itemsize == PyDataType_ELSIZE(descr)) {
+    for (int dtype = GM_DTYPE_COUNT - 1; dtype >= 0 && descr->type_num < NPY_NTYPES_LEGACY;
+         dtype--) {
+        if (gm_dtypes[dtype].kind == descr->kind &&
+            gm_dtypes[dtype].itemsize == PyDataType_ELSIZE(descr)) {
             *out = dtype;
             return true;
         }
@@ -19,7 +21,10 @@ int gmpy_parse_dtype(gm_dtype *out, PyObject *object)
         return -1;
     bool found = gmpy_find_dtype(out, descr);
     if (!found)
-        PyErr_Format(PyExc_TypeError, "a DeviceMatrix cannot have %R; it holds bool, integers, float16/32/64 and complex64/128", descr);
+        PyErr_Format(PyExc_TypeError,
+                     "a DeviceMatrix cannot have %R; it holds bool, integers, float16/32/64 and "
+                     "complex64/128",
+                     descr);
     Py_DECREF(descr);
     return found ? 0 : -1;
 }
@@ -28,7 +33,8 @@ int gmpy_check_ndim(int64_t ndim)
 {
     if (ndim <= GM_MAX_DIMS)
         return 0;
-    PyErr_Format(PyExc_ValueError, "a DeviceMatrix has at most %d dimensions, not %lld", GM_MAX_DIMS, (long long)ndim);
+    PyErr_Format(PyExc_ValueError, "a DeviceMatrix has at most %d dimensions, not %lld",
+                 GM_MAX_DIMS, (long long)ndim);
     return -1;
 }
 
@@ -92,13 +98,16 @@ int gmpy_parse_order(gm_order *out, const char *letter, const gm_layout *like, i
         *out = f;
         return 0;
     case 'A':
-        *out = gm_layout_is_packed(like, itemsize, &f) && !gm_layout_is_packed(like, itemsize, &c) ? f : c;
+        *out = gm_layout_is_packed(like, itemsize, &f) && !gm_layout_is_packed(like, itemsize, &c)
+                   ? f
+                   : c;
         return 0;
     case 'K':
         *out = gm_order_of_copy(like, itemsize);
         return 0;
     default:
-        PyErr_Format(PyExc_ValueError, "order must be one of 'C', 'F', 'A' or 'K', not '%s'", letter);
+        PyErr_Format(PyExc_ValueError, "order must be one of 'C', 'F', 'A' or 'K', not '%s'",
+                     letter);
         return -1;
     }
 }
@@ -109,7 +118,8 @@ int gmpy_check_cast(gm_dtype from, gm_dtype to, NPY_CASTING casting, const char 
     if (from == to || PyArray_CanCastTypeTo(gmpy.descrs[from], gmpy.descrs[to], casting))
         return 0;
     PyErr_Format(PyExc_TypeError, "%s cannot cast from %s to %s with casting rule '%s'", function,
-                 gm_dtypes[from].name, gm_dtypes[to].name, rules[gm_clamp(casting, 0, NPY_UNSAFE_CASTING)]);
+                 gm_dtypes[from].name, gm_dtypes[to].name,
+                 rules[gm_clamp(casting, 0, NPY_UNSAFE_CASTING)]);
     return -1;
 }
 

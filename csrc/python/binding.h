@@ -56,7 +56,8 @@ static inline gm_context *gmpy_context(PyObject *matrix)
 }
 
 /* A row of a method table, for a function that takes keywords. */
-#define GMPY_WITH_KEYWORDS(name, function, doc) {name, (PyCFunction)(void (*)(void))(function), METH_VARARGS | METH_KEYWORDS, doc}
+#define GMPY_WITH_KEYWORDS(name, function, doc) \
+    {name, (PyCFunction)(void (*)(void))(function), METH_VARARGS | METH_KEYWORDS, doc}
 #define GMPY_KEYWORDS(...) ((char *[]){__VA_ARGS__, NULL})
 
 /* ---- runtime.c */
@@ -77,7 +78,8 @@ static inline int gmpy_leave(gm_context *context, gm_status status)
 }
 
 /* Makes one call to the core, holding the context. */
-#define GMPY_RUN(context, call) (gmpy_check(gm_context_enter(context)) ? -1 : gmpy_leave(context, call))
+#define GMPY_RUN(context, call) \
+    (gmpy_check(gm_context_enter(context)) ? -1 : gmpy_leave(context, call))
 
 /* Calls what the Python package registered under this name. `format` must build a tuple. */
 PyObject *gmpy_call_hook(const char *name, const char *format, ...);
@@ -126,7 +128,8 @@ PyArrayObject *gmpy_host_array(PyObject *, const gm_dtype *dtype);
 PyObject *gmpy_upload(gm_context *, PyArrayObject *, gm_dtype, const char *order);
 /* For reading during one call: on cpu this shares the array's memory. */
 PyObject *gmpy_lend(gm_context *, PyArrayObject *);
-/* A new reference to a matrix, or any array-like lent to the context; NULL means the current one. */
+/* A new reference to a matrix, or any array-like lent to the context; NULL means the current one.
+ */
 PyObject *gmpy_as_matrix(PyObject *, gm_context *);
 /* Writes a scalar or any array-like, as `array[...] = value` does. */
 int gmpy_assign_object(const gm_array *, PyObject *value);
@@ -188,7 +191,8 @@ typedef struct {
 } gmpy_loop;
 
 /* `dtype` is the ufunc's argument of that name, or NULL. */
-int gmpy_resolve(gmpy_loop *out, gm_op, int first_type, int second_type, PyObject *dtype, NPY_CASTING);
+int gmpy_resolve(gmpy_loop *out, gm_op, int first_type, int second_type, PyObject *dtype,
+                 NPY_CASTING);
 int gmpy_promote(gm_dtype *out, int first_type, int second_type);
 
 /* The ufunc behind each operation, and which of its outputs that is. */
@@ -214,7 +218,8 @@ int gmpy_ufunc_init(PyObject *module);
 /* ---- the type's slots and methods, and the module's functions, by file */
 
 extern PyType_Slot gmpy_operator_slots[], gmpy_indexing_slots[], gmpy_scalar_slots[];
-extern PyMethodDef gmpy_operator_methods[], gmpy_view_methods[], gmpy_scalar_methods[], gmpy_reduce_methods[];
+extern PyMethodDef gmpy_operator_methods[], gmpy_view_methods[], gmpy_scalar_methods[],
+    gmpy_reduce_methods[];
 extern PyMethodDef gmpy_create_functions[], gmpy_view_functions[], gmpy_reduce_functions[],
     gmpy_matmul_functions[], gmpy_forward_functions[];
 extern PyGetSetDef gmpy_view_attributes[];

@@ -11,22 +11,28 @@ static PyObject *create(PyObject *arguments, PyObject *keywords, const char *for
     const char *letter = "C";
     gm_layout shape;
     gm_dtype dtype;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, format, GMPY_KEYWORDS("shape", "dtype", "order", "device", "like"),
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, format,
+                                     GMPY_KEYWORDS("shape", "dtype", "order", "device", "like"),
                                      &extents, &dtype_argument, &letter, &device, &like) ||
         gmpy_parse_shape(&shape, extents) || gmpy_parse_dtype(&dtype, dtype_argument))
         return NULL;
     bool is_fortran = !strcmp(letter, "F");
     if (!is_fortran && strcmp(letter, "C") != 0)
         return PyErr_Format(PyExc_ValueError, "order must be 'C' or 'F', not '%s'", letter);
-    gm_context *context = device == Py_None ? gmpy_common_context(&like, 1) : gmpy_parse_device(device);
+    gm_context *context =
+        device == Py_None ? gmpy_common_context(&like, 1) : gmpy_parse_device(device);
     if (!context || gmpy_check(gm_layout_check_shape(&shape, gm_itemsize(dtype))))
         return NULL;
     if (fill == ZEROS && !context->runs_kernels) /* the system's fresh pages are zeros for free */
-        return gmpy_adopt_result(context, PyArray_Zeros(shape.ndim, (npy_intp *)shape.shape, (PyArray_Descr *)Py_NewRef((PyObject *)gmpy.descrs[dtype]), is_fortran));
+        return gmpy_adopt_result(
+            context,
+            PyArray_Zeros(shape.ndim, (npy_intp *)shape.shape,
+                          (PyArray_Descr *)Py_NewRef((PyObject *)gmpy.descrs[dtype]), is_fortran));
 
     gm_order order = is_fortran ? gm_order_f(shape.ndim) : gm_order_c();
     PyObject *matrix = gmpy_empty(context, dtype, &shape, &order);
-    if (matrix && fill != EMPTY && gmpy_assign_object(gmpy_array(matrix), fill == ONES ? Py_True : Py_False))
+    if (matrix && fill != EMPTY &&
+        gmpy_assign_object(gmpy_array(matrix), fill == ONES ? Py_True : Py_False))
         Py_CLEAR(matrix);
     return matrix;
 }
@@ -51,7 +57,9 @@ static PyObject *empty_like(PyObject *module, PyObject *arguments)
     PyObject *model, *dtype_argument, *device;
     const char *letter;
     gm_dtype dtype;
-    if (!PyArg_ParseTuple(arguments, "OOsO:empty_like", &model, &dtype_argument, &letter, &device) || gmpy_parse_dtype(&dtype, dtype_argument))
+    if (!PyArg_ParseTuple(arguments, "OOsO:empty_like", &model, &dtype_argument, &letter,
+                          &device) ||
+        gmpy_parse_dtype(&dtype, dtype_argument))
         return NULL;
     gm_layout layout;
     int itemsize;
@@ -62,18 +70,24 @@ static PyObject *empty_like(PyObject *module, PyObject *arguments)
         gmpy_layout_of(&layout, (PyArrayObject *)model);
         itemsize = (int)PyArray_ITEMSIZE((PyArrayObject *)model);
     } else {
-        return PyErr_Format(PyExc_ValueError, "the model must be an array of at most %d dimensions", GM_MAX_DIMS);
+        return PyErr_Format(PyExc_ValueError, "the model must be an array of at most %d dimensions",
+                            GM_MAX_DIMS);
     }
-    gm_context *context = device == Py_None ? gmpy_common_context(&model, 1) : gmpy_parse_device(device);
+    gm_context *context =
+        device == Py_None ? gmpy_common_context(&model, 1) : gmpy_parse_device(device);
     gm_order order;
-    return !context || gmpy_parse_order(&order, letter, &layout, itemsize) ? NULL : gmpy_empty(context, dtype, &layout, &order);
+    return !context || gmpy_parse_order(&order, letter, &layout, itemsize)
+               ? NULL
+               : gmpy_empty(context, dtype, &layout, &order);
 }
 
 static PyObject *positions(PyObject *module, PyObject *arguments)
 {
     Py_ssize_t length;
     PyObject *device;
-    gm_context *context = PyArg_ParseTuple(arguments, "nO:positions", &length, &device) ? gmpy_parse_device(device) : NULL;
+    gm_context *context = PyArg_ParseTuple(arguments, "nO:positions", &length, &device)
+                              ? gmpy_parse_device(device)
+                              : NULL;
     if (!context)
         return NULL;
     if (!context->runs_kernels)
@@ -81,7 +95,10 @@ static PyObject *positions(PyObject *module, PyObject *arguments)
     gm_order order = gm_order_c();
     gm_array result;
     gm_term term = {.kind = GM_TERM_POSITION, .dtype = GM_INT64};
-    return GMPY_RUN(context, gm_defer(&result, context, &term, &(gm_layout){.ndim = 1, .shape = {length}}, &order)) ? NULL : gmpy_wrap(&result);
+    return GMPY_RUN(context, gm_defer(&result, context, &term,
+                                      &(gm_layout){.ndim = 1, .shape = {length}}, &order))
+               ? NULL
+               : gmpy_wrap(&result);
 }
 
 #define SIGNATURE "(shape, dtype=None, order='C', *, device=None, like=None)\n--\n\n"
@@ -90,7 +107,11 @@ PyMethodDef gmpy_create_functions[] = {
     GMPY_WITH_KEYWORDS("empty", empty, "empty" SIGNATURE "A new matrix whose items are not set."),
     GMPY_WITH_KEYWORDS("zeros", zeros, "zeros" SIGNATURE "A new matrix of zeros."),
     GMPY_WITH_KEYWORDS("ones", ones, "ones" SIGNATURE "A new matrix of ones."),
-    {"_empty_like", empty_like, METH_VARARGS, "_empty_like(model, dtype, order, device, /)\n--\n\nA new matrix with an array's shape and order of axes."},
-    {"_positions", positions, METH_VARARGS, "_positions(n, device, /)\n--\n\nThe int64 vector 0, 1, ..., n - 1, which fuses with its readers."},
+    {"_empty_like", empty_like, METH_VARARGS,
+     "_empty_like(model, dtype, order, device, /)\n--\n\nA new matrix with an array's shape and "
+     "order of axes."},
+    {"_positions", positions, METH_VARARGS,
+     "_positions(n, device, /)\n--\n\nThe int64 vector 0, 1, ..., n - 1, which fuses with its "
+     "readers."},
     {0},
 };

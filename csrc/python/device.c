@@ -92,7 +92,9 @@ static PyObject *device_set_memory_limit(PyObject *self, PyObject *nbytes)
     gm_context *context = context_of(self);
     int64_t limit = nbytes == Py_None ? INT64_MAX : PyNumber_AsSsize_t(nbytes, NULL);
     if (limit < 0)
-        return PyErr_Occurred() ? NULL : PyErr_Format(PyExc_ValueError, "the memory limit %R is negative", nbytes);
+        return PyErr_Occurred()
+                   ? NULL
+                   : PyErr_Format(PyExc_ValueError, "the memory limit %R is negative", nbytes);
     return GMPY_RUN(context, set_limit(context, limit)) ? NULL : Py_NewRef(Py_None);
 }
 
@@ -105,8 +107,11 @@ static PyObject *device_memory_info(PyObject *self, PyObject *unused)
     int64_t free_bytes, total_bytes;
     if (GMPY_RUN(context, context->device->ops->memory(context->device, &free_bytes, &total_bytes)))
         return NULL;
-    int64_t values[] = {pool->used, pool->cached, gm_clamp(pool->limit - pool->used - pool->cached, 0, free_bytes), total_bytes};
-    return PyObject_CallFunction((PyObject *)memory_info_type, "(N)", gmpy_tuple_of(values, GM_COUNT(values)));
+    int64_t values[] = {pool->used, pool->cached,
+                        gm_clamp(pool->limit - pool->used - pool->cached, 0, free_bytes),
+                        total_bytes};
+    return PyObject_CallFunction((PyObject *)memory_info_type, "(N)",
+                                 gmpy_tuple_of(values, GM_COUNT(values)));
 }
 
 static PyObject *device_text(PyObject *self, void *offset)
@@ -125,12 +130,19 @@ static PyObject *device_kind(PyObject *self, void *unused)
 }
 
 static PyMethodDef methods[] = {
-    {"__enter__", device_enter, METH_NOARGS, "__enter__($self, /)\n--\n\nMake this the thread's current device."},
-    {"__exit__", device_exit, METH_VARARGS, "__exit__($self, /, *args)\n--\n\nRestore the device that was current before."},
-    {"synchronize", device_synchronize, METH_NOARGS, "synchronize($self, /)\n--\n\nCompute everything that is pending here, and wait for it."},
-    {"memory_info", device_memory_info, METH_NOARGS, "memory_info($self, /)\n--\n\nThe bytes used, cached, free and in all."},
-    {"release_memory", device_release_memory, METH_NOARGS, "release_memory($self, /)\n--\n\nGive cached memory back to the device and the system."},
-    {"set_memory_limit", device_set_memory_limit, METH_O, "set_memory_limit($self, nbytes, /)\n--\n\nCap the memory that gpumat holds here. None lifts the cap."},
+    {"__enter__", device_enter, METH_NOARGS,
+     "__enter__($self, /)\n--\n\nMake this the thread's current device."},
+    {"__exit__", device_exit, METH_VARARGS,
+     "__exit__($self, /, *args)\n--\n\nRestore the device that was current before."},
+    {"synchronize", device_synchronize, METH_NOARGS,
+     "synchronize($self, /)\n--\n\nCompute everything that is pending here, and wait for it."},
+    {"memory_info", device_memory_info, METH_NOARGS,
+     "memory_info($self, /)\n--\n\nThe bytes used, cached, free and in all."},
+    {"release_memory", device_release_memory, METH_NOARGS,
+     "release_memory($self, /)\n--\n\nGive cached memory back to the device and the system."},
+    {"set_memory_limit", device_set_memory_limit, METH_O,
+     "set_memory_limit($self, nbytes, /)\n--\n\nCap the memory that gpumat holds here. None lifts "
+     "the cap."},
     {0},
 };
 
@@ -140,8 +152,10 @@ static PyGetSetDef attributes[] = {
     {"kind", device_kind, NULL, "'cuda', 'opencl' or 'cpu'.", NULL},
     {"model", device_text, NULL, "The maker's name for the device.", FIELD(model)},
     {"driver", device_text, NULL, "The version of its driver.", FIELD(driver)},
-    {"is_gpu", device_flag, NULL, "False for cpu, and for an OpenCL platform on the CPU.", FIELD(is_gpu)},
-    {"has_float64", device_flag, NULL, "Whether it can hold float64 and complex128.", FIELD(has_float64)},
+    {"is_gpu", device_flag, NULL, "False for cpu, and for an OpenCL platform on the CPU.",
+     FIELD(is_gpu)},
+    {"has_float64", device_flag, NULL, "Whether it can hold float64 and complex128.",
+     FIELD(has_float64)},
     {0},
 };
 
@@ -159,7 +173,8 @@ static PyObject *open_device(PyObject *module, PyObject *arguments)
     const char *kind;
     int index;
     gm_context *context;
-    if (!PyArg_ParseTuple(arguments, "si", &kind, &index) || gmpy_check(gm_context_open(&context, kind, index)))
+    if (!PyArg_ParseTuple(arguments, "si", &kind, &index) ||
+        gmpy_check(gm_context_open(&context, kind, index)))
         return NULL;
     device_object *device = PyObject_New(device_object, gmpy.device_type);
     if (!device)
@@ -172,36 +187,46 @@ static PyObject *open_device(PyObject *module, PyObject *arguments)
 static PyObject *device(PyObject *module, PyObject *arguments)
 {
     PyObject *name = NULL;
-    gm_context *context = PyArg_UnpackTuple(arguments, "device", 0, 1, &name) ? gmpy_parse_device(name) : NULL;
+    gm_context *context =
+        PyArg_UnpackTuple(arguments, "device", 0, 1, &name) ? gmpy_parse_device(name) : NULL;
     return context ? Py_NewRef(context->host_object) : NULL;
 }
 
 static PyMethodDef functions[] = {
-    {"_count_devices", count_devices, METH_VARARGS, "_count_devices(kind, /)\n--\n\nStart a driver, and count its devices."},
-    {"_open_device", open_device, METH_VARARGS, "_open_device(kind, index, /)\n--\n\nOpen a device that is not yet open."},
+    {"_count_devices", count_devices, METH_VARARGS,
+     "_count_devices(kind, /)\n--\n\nStart a driver, and count its devices."},
+    {"_open_device", open_device, METH_VARARGS,
+     "_open_device(kind, index, /)\n--\n\nOpen a device that is not yet open."},
     {"device", device, METH_VARARGS,
-     "device(name=None, /)\n--\n\nThe device of that name, such as 'cuda', 'cuda:1', 'opencl' or 'cpu', or else the current one.\n\n"
+     "device(name=None, /)\n--\n\nThe device of that name, such as 'cuda', 'cuda:1', 'opencl' or "
+     "'cpu', or else the current one.\n\n"
      "Use it in a with statement to make it this thread's current device."},
     {0},
 };
 
 int gmpy_device_init(PyObject *module)
 {
-    static PyStructSequence_Field fields[] = {{"used", "bytes in live matrices"},
-                                              {"cached", "bytes kept for reuse"},
-                                              {"free", "bytes that the device could still give, within the limit"},
-                                              {"total", "bytes that the device has"},
-                                              {0}};
-    static PyStructSequence_Desc description = {"gpumat.MemoryInfo", "A device's memory.", fields, GM_COUNT(fields) - 1};
-    PyType_Slot slots[] = {{Py_tp_doc, "A place where matrices live. Get one from gpumat.device()."},
-                           {Py_tp_str, (void *)device_str},
-                           {Py_tp_repr, (void *)device_repr},
-                           {Py_tp_methods, methods},
-                           {Py_tp_getset, attributes},
-                           {0, NULL}};
-    PyType_Spec spec = {"gpumat.Device", sizeof(device_object), 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
-    if (!(gmpy.device_type = (PyTypeObject *)PyType_FromSpec(&spec)) || PyModule_AddType(module, gmpy.device_type) < 0 ||
-        !(memory_info_type = PyStructSequence_NewType(&description)) || PyModule_AddType(module, memory_info_type) < 0)
+    static PyStructSequence_Field fields[] = {
+        {"used", "bytes in live matrices"},
+        {"cached", "bytes kept for reuse"},
+        {"free", "bytes that the device could still give, within the limit"},
+        {"total", "bytes that the device has"},
+        {0}};
+    static PyStructSequence_Desc description = {"gpumat.MemoryInfo", "A device's memory.", fields,
+                                                GM_COUNT(fields) - 1};
+    PyType_Slot slots[] = {
+        {Py_tp_doc, "A place where matrices live. Get one from gpumat.device()."},
+        {Py_tp_str, (void *)device_str},
+        {Py_tp_repr, (void *)device_repr},
+        {Py_tp_methods, methods},
+        {Py_tp_getset, attributes},
+        {0, NULL}};
+    PyType_Spec spec = {"gpumat.Device", sizeof(device_object), 0,
+                        Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
+    if (!(gmpy.device_type = (PyTypeObject *)PyType_FromSpec(&spec)) ||
+        PyModule_AddType(module, gmpy.device_type) < 0 ||
+        !(memory_info_type = PyStructSequence_NewType(&description)) ||
+        PyModule_AddType(module, memory_info_type) < 0)
         return -1;
     return PyModule_AddFunctions(module, functions);
 }

@@ -26,9 +26,11 @@ PyObject *gmpy_ndarray_over(gm_block *block, gm_dtype dtype, const gm_layout *la
         gm_block_release(block);
         return NULL;
     }
-    PyObject *host = PyArray_NewFromDescr(&PyArray_Type, (PyArray_Descr *)Py_NewRef((PyObject *)gmpy.descrs[dtype]), layout->ndim,
-                                          (const npy_intp *)layout->shape, (const npy_intp *)layout->strides,
-                                          block ? (char *)block->handle + layout->offset : NULL, block ? NPY_ARRAY_WRITEABLE : 0, NULL);
+    PyObject *host = PyArray_NewFromDescr(
+        &PyArray_Type, (PyArray_Descr *)Py_NewRef((PyObject *)gmpy.descrs[dtype]), layout->ndim,
+        (const npy_intp *)layout->shape, (const npy_intp *)layout->strides,
+        block ? (char *)block->handle + layout->offset : NULL, block ? NPY_ARRAY_WRITEABLE : 0,
+        NULL);
     if (!host)
         Py_XDECREF(owner);
     else if (owner && PyArray_SetBaseObject((PyArrayObject *)host, owner) < 0)
@@ -52,21 +54,29 @@ static void give_back(void *host)
 PyObject *gmpy_adopt(gm_context *context, PyArrayObject *host, bool is_ours)
 {
     gm_dtype dtype;
-    if (gmpy_parse_dtype(&dtype, (PyObject *)PyArray_DESCR(host)) || gmpy_check_ndim(PyArray_NDIM(host)))
+    if (gmpy_parse_dtype(&dtype, (PyObject *)PyArray_DESCR(host)) ||
+        gmpy_check_ndim(PyArray_NDIM(host)))
         return NULL;
-    PyArrayObject *native = (PyArrayObject *)(PyArray_ISNOTSWAPPED(host) ? Py_NewRef((PyObject *)host)
-        : PyArray_FromArray(host, (PyArray_Descr *)Py_NewRef((PyObject *)gmpy.descrs[dtype]), 0));
+    PyArrayObject *native =
+        (PyArrayObject *)(PyArray_ISNOTSWAPPED(host)
+                              ? Py_NewRef((PyObject *)host)
+                              : PyArray_FromArray(
+                                    host,
+                                    (PyArray_Descr *)Py_NewRef((PyObject *)gmpy.descrs[dtype]), 0));
     if (!native)
         return NULL;
     gm_block *block;
-    if (gmpy_check(gm_pool_borrow(&block, &context->memory, PyArray_DATA(native), is_ours ? PyArray_NBYTES(native) : 0, give_back, native))) {
+    if (gmpy_check(gm_pool_borrow(&block, &context->memory, PyArray_DATA(native),
+                                  is_ours ? PyArray_NBYTES(native) : 0, give_back, native))) {
         Py_DECREF(native);
         return NULL;
     }
     gm_layout layout;
     gm_array array;
     gmpy_layout_of(&layout, native);
-    PyObject *matrix = gmpy_check(gm_array_adopt(&array, context, dtype, &layout, block)) ? NULL : gmpy_wrap(&array);
+    PyObject *matrix = gmpy_check(gm_array_adopt(&array, context, dtype, &layout, block))
+                           ? NULL
+                           : gmpy_wrap(&array);
     if (matrix)
         ((gmpy_matrix *)matrix)->is_readonly = !PyArray_ISWRITEABLE(host);
     return matrix;
@@ -101,7 +111,9 @@ static PyObject *on_host(const gm_term *, PyObject *out);
 /* The type that a term has before its cast. */
 static gm_dtype natural_dtype(const gm_term *term)
 {
-    return term->kind == GM_TERM_ARRAY ? term->array->dtype : term->kind == GM_TERM_CALL ? term->result : term->dtype;
+    return term->kind == GM_TERM_ARRAY  ? term->array->dtype
+           : term->kind == GM_TERM_CALL ? term->result
+                                        : term->dtype;
 }
 
 /* These both take over `value`, and pass NULL on. */
@@ -117,7 +129,9 @@ static PyObject *copy_to(PyObject *out, PyObject *value, bool casts)
     if (!value || !out)
         return value;
     if (casts)
-        return gmpy_call_quietly(Py_BuildValue("NONs", PyObject_GetAttrString(gmpy.numpy, "copyto"), out, value, "unsafe"), NULL);
+        return gmpy_call_quietly(Py_BuildValue("NONs", PyObject_GetAttrString(gmpy.numpy, "copyto"),
+                                               out, value, "unsafe"),
+                                 NULL);
     int result = PyArray_CopyObject((PyArrayObject *)out, value);
     Py_DECREF(value);
     return result < 0 ? NULL : Py_NewRef(Py_None);
@@ -128,9 +142,11 @@ static PyObject *loop_keywords(const gm_term *term)
 {
     int count = gm_ops[term->op].inputs;
     PyObject *signature = PyTuple_New(count + 1);
-    bool is_mixed = term->inputs[0]->dtype != term->inputs[count - 1]->dtype; /* NumPy finds those */
+    bool is_mixed =
+        term->inputs[0]->dtype != term->inputs[count - 1]->dtype; /* NumPy finds those */
     for (int i = 0; signature && i <= count; i++) {
-        PyObject *descr = (PyObject *)gmpy.descrs[i < count ? term->inputs[i]->dtype : term->result];
+        PyObject *descr =
+            (PyObject *)gmpy.descrs[i < count ? term->inputs[i]->dtype : term->result];
         PyTuple_SetItem(signature, i, Py_NewRef(i < count && is_mixed ? Py_None : descr));
     }
     return Py_BuildValue("{sNss}", "signature", signature, "casting", "unsafe");
@@ -139,7 +155,8 @@ static PyObject *loop_keywords(const gm_term *term)
 static PyObject *call_numpy(const gm_term *term, PyObject *out)
 {
     const gmpy_numpy_op *op = &gmpy_numpy_ops[term->op];
-    bool is_simple = op->outputs == 1, takes_out = is_simple && out, casts = takes_out && term->result != term->dtype;
+    bool is_simple = op->outputs == 1, takes_out = is_simple && out,
+         casts = takes_out && term->result != term->dtype;
     int count = gm_ops[term->op].inputs;
     PyObject *call = PyTuple_New(1 + count);
     if (!call)
@@ -159,7 +176,8 @@ static PyObject *call_numpy(const gm_term *term, PyObject *out)
     }
 
     PyObject *keywords = casts ? loop_keywords(term) : takes_out ? PyDict_New() : NULL;
-    if ((casts || takes_out) && (!keywords || (takes_out && PyDict_SetItemString(keywords, "out", out) < 0)))
+    if ((casts || takes_out) &&
+        (!keywords || (takes_out && PyDict_SetItemString(keywords, "out", out) < 0)))
         Py_CLEAR(call);
     PyObject *value = gmpy_call_quietly(call, keywords);
     Py_XDECREF(keywords);
@@ -180,7 +198,8 @@ static PyObject *on_host(const gm_term *term, PyObject *out)
         return copy_to(out, gmpy_host_view(term->array), term->array->dtype != term->dtype);
     PyObject *scalar = gmpy_ndarray_over(NULL, term->dtype, &(gm_layout){0});
     if (scalar)
-        memcpy(PyArray_DATA((PyArrayObject *)scalar), &term->scalar, (size_t)gm_itemsize(term->dtype));
+        memcpy(PyArray_DATA((PyArrayObject *)scalar), &term->scalar,
+               (size_t)gm_itemsize(term->dtype));
     return copy_to(out, scalar, false);
 }
 
@@ -191,7 +210,10 @@ static int warn_of_lost_part(const gm_term *term)
         return 0;
     PyObject *exceptions = PyImport_ImportModule("numpy.exceptions");
     PyObject *category = exceptions ? PyObject_GetAttrString(exceptions, "ComplexWarning") : NULL;
-    int result = category ? PyErr_WarnEx(category, "Casting complex values to real discards the imaginary part", 1) : -1;
+    int result = category
+                     ? PyErr_WarnEx(category,
+                                    "Casting complex values to real discards the imaginary part", 1)
+                     : -1;
     Py_XDECREF(category);
     Py_XDECREF(exceptions);
     return result;
@@ -202,7 +224,9 @@ int gmpy_assign(const gm_array *destination, const gm_term *term)
     gm_context *context = gm_array_context(destination);
     if (context->runs_kernels)
         return warn_of_lost_part(term) ? -1 : GMPY_RUN(context, gm_assign(destination, term));
-    PyObject *out = gmpy_check(gm_term_check_assignment(term, destination)) ? NULL : gmpy_host_view(destination);
+    PyObject *out = gmpy_check(gm_term_check_assignment(term, destination))
+                        ? NULL
+                        : gmpy_host_view(destination);
     PyObject *done = out ? on_host(term, out) : NULL;
     Py_XDECREF(out);
     Py_XDECREF(done);
@@ -217,7 +241,8 @@ PyObject *gmpy_evaluate(gm_context *context, const gm_term *term, const gm_order
         return NULL;
     if (context->runs_kernels) {
         gm_array result;
-        if (warn_of_lost_part(term) || GMPY_RUN(context, gm_defer(&result, context, term, &shape, order ? order : &natural)))
+        if (warn_of_lost_part(term) ||
+            GMPY_RUN(context, gm_defer(&result, context, term, &shape, order ? order : &natural)))
             return NULL;
         return gmpy_wrap(&result);
     }
@@ -244,10 +269,12 @@ static PyObject *host_view(PyObject *module, PyObject *object)
 static PyObject *adopt(PyObject *module, PyObject *arguments)
 {
     PyObject *result, *device;
-    gm_context *context = PyArg_ParseTuple(arguments, "OO", &result, &device) ? gmpy_parse_device(device) : NULL;
+    gm_context *context =
+        PyArg_ParseTuple(arguments, "OO", &result, &device) ? gmpy_parse_device(device) : NULL;
     if (!context)
         return NULL;
-    PyObject *matrix = context->runs_kernels ? gmpy_as_matrix(result, context) : gmpy_adopt_result(context, Py_NewRef(result));
+    PyObject *matrix = context->runs_kernels ? gmpy_as_matrix(result, context)
+                                             : gmpy_adopt_result(context, Py_NewRef(result));
     return PyArray_Check(result) ? matrix : gmpy_scalar_if_0d(matrix);
 }
 
@@ -257,9 +284,13 @@ static PyObject *call_quietly(PyObject *module, PyObject *arguments, PyObject *k
 }
 
 PyMethodDef gmpy_forward_functions[] = {
-    GMPY_WITH_KEYWORDS("_call_quietly", call_quietly, "_call_quietly(function, /, *args, **kwargs)\n--\n\nCall a function with NumPy's floating-point warnings off."),
-    {"_host_view", host_view, METH_O, "_host_view(a, /)\n--\n\nA NumPy array over the memory of a matrix on cpu."},
+    GMPY_WITH_KEYWORDS("_call_quietly", call_quietly,
+                       "_call_quietly(function, /, *args, **kwargs)\n--\n\nCall a function with "
+                       "NumPy's floating-point warnings off."),
+    {"_host_view", host_view, METH_O,
+     "_host_view(a, /)\n--\n\nA NumPy array over the memory of a matrix on cpu."},
     {"_adopt", adopt, METH_VARARGS,
-     "_adopt(result, device, /)\n--\n\nA matrix from what a NumPy function returned. On cpu it takes over the memory."},
+     "_adopt(result, device, /)\n--\n\nA matrix from what a NumPy function returned. On cpu it "
+     "takes over the memory."},
     {0},
 };

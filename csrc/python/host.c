@@ -21,29 +21,37 @@ static bool is_masked(PyObject *object)
 
 static void refuse_dtype(PyArray_Descr *descr)
 {
-    const char *cause = descr->kind == 'O'            ? "Python objects; if they are all numbers, convert them with astype(float)"
-                        : strchr("SUT", descr->kind)  ? "strings"
-                        : strchr("mM", descr->kind)   ? "dates or durations"
-                        : strchr("fc", descr->kind)   ? "extended precision; pass a dtype to round to"
-                                                      : "structured or user-defined items";
-    PyErr_Format(PyExc_TypeError, "gpumat cannot take an array of %R, which holds %s", descr, cause);
+    const char *cause =
+        descr->kind == 'O'
+            ? "Python objects; if they are all numbers, convert them with astype(float)"
+        : strchr("SUT", descr->kind) ? "strings"
+        : strchr("mM", descr->kind)  ? "dates or durations"
+        : strchr("fc", descr->kind)  ? "extended precision; pass a dtype to round to"
+                                     : "structured or user-defined items";
+    PyErr_Format(PyExc_TypeError, "gpumat cannot take an array of %R, which holds %s", descr,
+                 cause);
 }
 
 static PyArrayObject *convert(PyObject *object, const gm_dtype *dtype)
 {
-    PyArray_Descr *descr = dtype ? (PyArray_Descr *)Py_NewRef((PyObject *)gmpy.descrs[*dtype]) : NULL;
+    PyArray_Descr *descr =
+        dtype ? (PyArray_Descr *)Py_NewRef((PyObject *)gmpy.descrs[*dtype]) : NULL;
     return (PyArrayObject *)PyArray_FromAny(object, descr, 0, 0, NPY_ARRAY_FORCECAST, NULL);
 }
 
 PyArrayObject *gmpy_host_array(PyObject *object, const gm_dtype *dtype)
 {
     if (is_masked(object)) {
-        PyErr_SetString(PyExc_TypeError, "gpumat cannot take a masked array, whose mask would be lost; use its filled() method");
+        PyErr_SetString(
+            PyExc_TypeError,
+            "gpumat cannot take a masked array, whose mask would be lost; use its filled() method");
         return NULL;
     }
-    PyArrayObject *host = PyArray_Check(object) ? (PyArrayObject *)Py_NewRef(object) : convert(object, dtype);
+    PyArrayObject *host =
+        PyArray_Check(object) ? (PyArrayObject *)Py_NewRef(object) : convert(object, dtype);
     gm_dtype own;
-    if (!host || (gmpy_find_dtype(&own, PyArray_DESCR(host)) && !gmpy_check_ndim(PyArray_NDIM(host))))
+    if (!host ||
+        (gmpy_find_dtype(&own, PyArray_DESCR(host)) && !gmpy_check_ndim(PyArray_NDIM(host))))
         return host;
     PyArrayObject *rounded = NULL;
     if (!PyErr_Occurred() && !gmpy_check_ndim(PyArray_NDIM(host))) {
@@ -94,16 +102,22 @@ static int assign_host(const gm_array *to, PyArrayObject *host)
     gm_host_array from;
     describe(&from, host);
     trim_to(&from.layout, to->layout.ndim);
-    bool is_same_shape = gm_layout_same_shape(&from.layout, &to->layout), is_same_type = dtype_of(host) == to->dtype;
+    bool is_same_shape = gm_layout_same_shape(&from.layout, &to->layout),
+         is_same_type = dtype_of(host) == to->dtype;
     if (context->runs_kernels && is_same_shape && is_same_type)
         return GMPY_RUN(context, gm_upload(to, &from));
 
     /* The device casts faster, if it has the type and room to spare for it. */
     int64_t nbytes = PyArray_NBYTES(host);
     bool casts_here = context->runs_kernels && !is_same_type &&
-                      (nbytes < small_bytes || nbytes > gm_pool_capacity(&context->memory) / 8 || gm_context_check_dtype(context, dtype_of(host)));
-    PyObject *source = casts_here ? gmpy_call_quietly(Py_BuildValue("NO", PyObject_GetAttrString((PyObject *)host, "astype"), gmpy.descrs[to->dtype]), NULL)
-                                  : gmpy_lend(context, host);
+                      (nbytes < small_bytes || nbytes > gm_pool_capacity(&context->memory) / 8 ||
+                       gm_context_check_dtype(context, dtype_of(host)));
+    PyObject *source =
+        casts_here ? gmpy_call_quietly(
+                         Py_BuildValue("NO", PyObject_GetAttrString((PyObject *)host, "astype"),
+                                       gmpy.descrs[to->dtype]),
+                         NULL)
+                   : gmpy_lend(context, host);
     if (!source)
         return -1;
     int result = casts_here ? assign_host(to, (PyArrayObject *)source) : assign_matrix(to, source);
@@ -123,7 +137,9 @@ int gmpy_assign_object(const gm_array *to, PyObject *value)
     if (host && PyArray_NDIM(host))
         result = assign_host(to, host);
     else
-        result = gmpy_pack_scalar(&term.scalar, to->dtype, host ? (PyObject *)host : value) ? -1 : gmpy_assign(to, &term);
+        result = gmpy_pack_scalar(&term.scalar, to->dtype, host ? (PyObject *)host : value)
+                     ? -1
+                     : gmpy_assign(to, &term);
     Py_XDECREF((PyObject *)host);
     return result;
 }
@@ -213,7 +229,8 @@ PyObject *gmpy_download(const gm_array *array)
 
     gm_block *block = NULL;
     if (gmpy_check(gm_array_check_alive(array)) ||
-        (context->runs_kernels && gm_array_bytes(array) >= small_bytes && GMPY_RUN(context, take_pinned(&block, context, gm_array_bytes(array)))))
+        (context->runs_kernels && gm_array_bytes(array) >= small_bytes &&
+         GMPY_RUN(context, take_pinned(&block, context, gm_array_bytes(array)))))
         return NULL;
     PyObject *host = gmpy_ndarray_over(block, array->dtype, &layout);
     if (host && fetch((PyArrayObject *)host, array, block && context->device->ops->pin))
@@ -230,13 +247,14 @@ static int check_host_destination(PyArrayObject *host)
 
 int gmpy_download_into(PyArrayObject *host, const gm_array *array)
 {
-    if (check_host_destination(host) || gmpy_check_cast(array->dtype, dtype_of(host), NPY_SAME_KIND_CASTING, "to_numpy"))
+    if (check_host_destination(host) ||
+        gmpy_check_cast(array->dtype, dtype_of(host), NPY_SAME_KIND_CASTING, "to_numpy"))
         return -1;
     gm_layout layout;
     gmpy_layout_of(&layout, host);
     if (!gm_layout_same_shape(&layout, &array->layout)) {
-        PyErr_Format(PyExc_ValueError, "out has shape %s, but the matrix has shape %s", gm_layout_describe(&layout).text,
-                     gm_layout_describe(&array->layout).text);
+        PyErr_Format(PyExc_ValueError, "out has shape %s, but the matrix has shape %s",
+                     gm_layout_describe(&layout).text, gm_layout_describe(&array->layout).text);
         return -1;
     }
     if (dtype_of(host) == array->dtype && PyArray_ISNOTSWAPPED(host))
@@ -260,7 +278,9 @@ int gmpy_destination_open(gmpy_destination *out, PyObject *given, gm_context *co
     if (gmpy_is_matrix(given)) {
         out->matrix = gmpy_check_writable(given) ? NULL : gmpy_as_matrix(given, context);
     } else if (!PyArray_Check(given)) {
-        PyErr_Format(PyExc_TypeError, "the destination must be a DeviceMatrix or a NumPy array, not %R", Py_TYPE(given));
+        PyErr_Format(PyExc_TypeError,
+                     "the destination must be a DeviceMatrix or a NumPy array, not %R",
+                     Py_TYPE(given));
     } else if (check_host_destination(host)) {
         return -1;
     } else if (is_written_in_place(host, context)) {
@@ -279,7 +299,8 @@ int gmpy_destination_open(gmpy_destination *out, PyObject *given, gm_context *co
 PyObject *gmpy_destination_close(gmpy_destination *destination, int result)
 {
     PyArrayObject *host = (PyArrayObject *)destination->given;
-    if (!result && destination->matrix != destination->given && !is_written_in_place(host, gmpy_context(destination->matrix)))
+    if (!result && destination->matrix != destination->given &&
+        !is_written_in_place(host, gmpy_context(destination->matrix)))
         result = gmpy_download_into(host, gmpy_array(destination->matrix));
     Py_DECREF(destination->matrix);
     return result ? NULL : Py_NewRef(destination->given);

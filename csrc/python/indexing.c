@@ -12,7 +12,8 @@ static int step_to(gm_layout *view, const gm_layout *whole, int axis, Py_ssize_t
 {
     int64_t length = whole->shape[axis];
     if (position < -length || position >= length) {
-        PyErr_Format(PyExc_IndexError, "index %zd is out of bounds for axis %d with size %lld", position, axis, (long long)length);
+        PyErr_Format(PyExc_IndexError, "index %zd is out of bounds for axis %d with size %lld",
+                     position, axis, (long long)length);
         return -1;
     }
     view->offset += (position < 0 ? position + length : position) * whole->strides[axis];
@@ -55,9 +56,13 @@ static index_kind select_view(gm_layout *view, const gm_layout *whole, PyObject 
     if (ellipses > 1)
         PyErr_SetString(PyExc_IndexError, "an index can only have a single ellipsis ('...')");
     else if (skipped < 0)
-        PyErr_Format(PyExc_IndexError, "too many indices: the matrix is %d-dimensional, but %zd were indexed", whole->ndim, integers + slices);
+        PyErr_Format(PyExc_IndexError,
+                     "too many indices: the matrix is %d-dimensional, but %zd were indexed",
+                     whole->ndim, integers + slices);
     else if (skipped + slices + added > GM_MAX_DIMS)
-        PyErr_Format(PyExc_IndexError, "the result would have %zd dimensions, and a DeviceMatrix has at most %d", (Py_ssize_t)(skipped + slices + added), GM_MAX_DIMS);
+        PyErr_Format(PyExc_IndexError,
+                     "the result would have %zd dimensions, and a DeviceMatrix has at most %d",
+                     (Py_ssize_t)(skipped + slices + added), GM_MAX_DIMS);
     if (ellipses > 1 || skipped < 0 || skipped + slices + added > GM_MAX_DIMS)
         return FAILED;
 
@@ -108,7 +113,9 @@ static int matrix_assign_subscript(PyObject *self, PyObject *key, PyObject *valu
         return -1;
     }
     gm_array part = *gmpy_array(self);
-    index_kind kind = gmpy_check_writable(self) ? FAILED : select_view(&part.layout, &gmpy_array(self)->layout, key);
+    index_kind kind = gmpy_check_writable(self)
+                          ? FAILED
+                          : select_view(&part.layout, &gmpy_array(self)->layout, key);
     if (kind != ADVANCED)
         return kind == FAILED ? -1 : gmpy_assign_object(&part, value);
     PyObject *done = gmpy_call_hook("advanced_set", "(OOO)", self, key, value);
@@ -138,8 +145,11 @@ static PyObject *matrix_iter(PyObject *self)
 }
 
 PyType_Slot gmpy_indexing_slots[] = {
-    {Py_mp_subscript, (void *)matrix_subscript}, {Py_mp_ass_subscript, (void *)matrix_assign_subscript},
-    {Py_mp_length, (void *)matrix_length},       {Py_sq_length, (void *)matrix_length},
-    {Py_sq_item, (void *)matrix_item_at},        {Py_tp_iter, (void *)matrix_iter},
+    {Py_mp_subscript, (void *)matrix_subscript},
+    {Py_mp_ass_subscript, (void *)matrix_assign_subscript},
+    {Py_mp_length, (void *)matrix_length},
+    {Py_sq_length, (void *)matrix_length},
+    {Py_sq_item, (void *)matrix_item_at},
+    {Py_tp_iter, (void *)matrix_iter},
     {0, NULL},
 };

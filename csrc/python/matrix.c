@@ -34,10 +34,13 @@ PyObject *gmpy_scalar_if_0d(PyObject *object)
     return object;
 }
 
-PyObject *gmpy_empty(gm_context *context, gm_dtype dtype, const gm_layout *shape, const gm_order *order)
+PyObject *gmpy_empty(gm_context *context, gm_dtype dtype, const gm_layout *shape,
+                     const gm_order *order)
 {
     gm_array array;
-    return GMPY_RUN(context, gm_array_empty(&array, context, dtype, shape, order)) ? NULL : gmpy_wrap(&array);
+    return GMPY_RUN(context, gm_array_empty(&array, context, dtype, shape, order))
+               ? NULL
+               : gmpy_wrap(&array);
 }
 
 PyObject *gmpy_copy(const gm_array *array, gm_dtype dtype, const gm_order *order)
@@ -52,7 +55,8 @@ int gmpy_check_writable(PyObject *object)
     if (!matrix->is_readonly)
         return 0;
     if (matrix->is_scalar)
-        PyErr_SetString(PyExc_TypeError, "this DeviceMatrix is a scalar, and immutable as NumPy's scalars are");
+        PyErr_SetString(PyExc_TypeError,
+                        "this DeviceMatrix is a scalar, and immutable as NumPy's scalars are");
     else
         PyErr_SetString(PyExc_ValueError, "the destination is read-only");
     return -1;
@@ -73,11 +77,13 @@ static PyObject *same_kind_as(PyObject *original, PyObject *copy)
     return ((gmpy_matrix *)original)->is_scalar ? gmpy_scalar_if_0d(copy) : copy;
 }
 
-static PyObject *construct(PyObject *source, PyObject *dtype_argument, PyObject *device, const char *order)
+static PyObject *construct(PyObject *source, PyObject *dtype_argument, PyObject *device,
+                           const char *order)
 {
     bool has_dtype = dtype_argument != Py_None, is_matrix = gmpy_is_matrix(source);
     gm_dtype dtype = is_matrix ? gmpy_array(source)->dtype : GM_FLOAT64;
-    gm_context *context = is_matrix && device == Py_None ? gmpy_context(source) : gmpy_parse_device(device);
+    gm_context *context =
+        is_matrix && device == Py_None ? gmpy_context(source) : gmpy_parse_device(device);
     if (!context || (has_dtype && gmpy_parse_dtype(&dtype, dtype_argument)))
         return NULL;
     if (is_matrix && context == gmpy_context(source))
@@ -98,7 +104,8 @@ static PyObject *matrix_new(PyTypeObject *type, PyObject *arguments, PyObject *k
 {
     PyObject *source, *dtype = Py_None, *device = Py_None;
     const char *order = NULL;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|OO$z:DeviceMatrix", GMPY_KEYWORDS("array_like", "dtype", "device", "order"),
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|OO$z:DeviceMatrix",
+                                     GMPY_KEYWORDS("array_like", "dtype", "device", "order"),
                                      &source, &dtype, &device, &order))
         return NULL;
     return construct(source, dtype, device, order);
@@ -107,7 +114,8 @@ static PyObject *matrix_new(PyTypeObject *type, PyObject *arguments, PyObject *k
 static PyObject *matrix_copy(PyObject *self, PyObject *arguments, PyObject *keywords)
 {
     const char *order = "C";
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|s:copy", GMPY_KEYWORDS("order"), &order))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|s:copy", GMPY_KEYWORDS("order"),
+                                     &order))
         return NULL;
     return same_kind_as(self, copy_in_order(self, gmpy_array(self)->dtype, order));
 }
@@ -121,12 +129,17 @@ static PyObject *matrix_astype(PyObject *self, PyObject *arguments, PyObject *ke
     int copies = true;
     gm_dtype dtype;
     gm_order order;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|sO&Op:astype", GMPY_KEYWORDS("dtype", "order", "casting", "subok", "copy"),
-                                     &dtype_argument, &letter, PyArray_CastingConverter, &casting, &subok, &copies) ||
-        gmpy_parse_dtype(&dtype, dtype_argument) || gmpy_check_cast(array->dtype, dtype, casting, "astype") ||
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|sO&Op:astype",
+                                     GMPY_KEYWORDS("dtype", "order", "casting", "subok", "copy"),
+                                     &dtype_argument, &letter, PyArray_CastingConverter, &casting,
+                                     &subok, &copies) ||
+        gmpy_parse_dtype(&dtype, dtype_argument) ||
+        gmpy_check_cast(array->dtype, dtype, casting, "astype") ||
         gmpy_parse_order(&order, letter, &array->layout, gm_itemsize(array->dtype)))
         return NULL;
-    if (!copies && dtype == array->dtype && ((letter[0] & ~' ') == 'K' || gm_layout_is_packed(&array->layout, gm_itemsize(dtype), &order)))
+    if (!copies && dtype == array->dtype &&
+        ((letter[0] & ~' ') == 'K' ||
+         gm_layout_is_packed(&array->layout, gm_itemsize(dtype), &order)))
         return Py_NewRef(self);
     return same_kind_as(self, gmpy_copy(array, dtype, &order));
 }
@@ -134,20 +147,25 @@ static PyObject *matrix_astype(PyObject *self, PyObject *arguments, PyObject *ke
 static PyObject *matrix_to_device(PyObject *self, PyObject *arguments, PyObject *keywords)
 {
     PyObject *device, *stream = Py_None;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|$O:to_device", GMPY_KEYWORDS("", "stream"), &device, &stream))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|$O:to_device",
+                                     GMPY_KEYWORDS("", "stream"), &device, &stream))
         return NULL;
     if (stream != Py_None)
-        return PyErr_Format(PyExc_ValueError, "gpumat has one stream for each device, so stream must be None");
+        return PyErr_Format(PyExc_ValueError,
+                            "gpumat has one stream for each device, so stream must be None");
     gm_context *context = gmpy_parse_device(device);
     if (!context)
         return NULL;
-    return context == gmpy_context(self) ? Py_NewRef(self) : same_kind_as(self, construct(self, Py_None, context->host_object, NULL));
+    return context == gmpy_context(self)
+               ? Py_NewRef(self)
+               : same_kind_as(self, construct(self, Py_None, context->host_object, NULL));
 }
 
 static PyObject *matrix_to_numpy(PyObject *self, PyObject *arguments, PyObject *keywords)
 {
     PyObject *out = Py_None;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|O:to_numpy", GMPY_KEYWORDS("out"), &out))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|O:to_numpy", GMPY_KEYWORDS("out"),
+                                     &out))
         return NULL;
     if (out == Py_None)
         return gmpy_download(gmpy_array(self));
@@ -160,12 +178,16 @@ static PyObject *matrix_array(PyObject *self, PyObject *arguments, PyObject *key
 {
     PyArray_Descr *descr = NULL;
     PyObject *copy = Py_None;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|O&O:__array__", GMPY_KEYWORDS("dtype", "copy"),
-                                     PyArray_DescrConverter2, &descr, &copy))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|O&O:__array__",
+                                     GMPY_KEYWORDS("dtype", "copy"), PyArray_DescrConverter2,
+                                     &descr, &copy))
         return NULL;
-    PyObject *host = copy == Py_False ? PyErr_Format(PyExc_ValueError, "a DeviceMatrix cannot become a NumPy array without a copy")
-                                      : gmpy_download(gmpy_array(self));
-    PyObject *result = host ? PyArray_FromArray((PyArrayObject *)host, descr, NPY_ARRAY_FORCECAST) : NULL;
+    PyObject *host = copy == Py_False
+                         ? PyErr_Format(PyExc_ValueError,
+                                        "a DeviceMatrix cannot become a NumPy array without a copy")
+                         : gmpy_download(gmpy_array(self));
+    PyObject *result =
+        host ? PyArray_FromArray((PyArrayObject *)host, descr, NPY_ARRAY_FORCECAST) : NULL;
     Py_XDECREF(host ? host : (PyObject *)descr);
     return result;
 }
@@ -173,31 +195,54 @@ static PyObject *matrix_array(PyObject *self, PyObject *arguments, PyObject *key
 static PyObject *matrix_fill(PyObject *self, PyObject *value)
 {
     if (gmpy_is_matrix(value) ? gmpy_array(value)->layout.ndim : !PyArray_CheckAnyScalar(value))
-        return PyErr_Format(PyExc_ValueError, "fill() needs a single value, not a %R", Py_TYPE(value));
-    return gmpy_check_writable(self) || gmpy_assign_object(gmpy_array(self), value) ? NULL : Py_NewRef(Py_None);
+        return PyErr_Format(PyExc_ValueError, "fill() needs a single value, not a %R",
+                            Py_TYPE(value));
+    return gmpy_check_writable(self) || gmpy_assign_object(gmpy_array(self), value)
+               ? NULL
+               : Py_NewRef(Py_None);
 }
 
 static PyObject *matrix_free(PyObject *self, PyObject *unused)
 {
-    return GMPY_RUN(gmpy_context(self), gm_array_free(gmpy_array(self))) ? NULL : Py_NewRef(Py_None);
+    return GMPY_RUN(gmpy_context(self), gm_array_free(gmpy_array(self))) ? NULL
+                                                                         : Py_NewRef(Py_None);
 }
 
 static PyMethodDef own_methods[] = {
-    GMPY_WITH_KEYWORDS("copy", matrix_copy, "copy($self, /, order='C')\n--\n\nA copy on the same device."),
+    GMPY_WITH_KEYWORDS("copy", matrix_copy,
+                       "copy($self, /, order='C')\n--\n\nA copy on the same device."),
     GMPY_WITH_KEYWORDS("astype", matrix_astype,
-                       "astype($self, /, dtype, order='K', casting='unsafe', subok=True, copy=True)\n--\n\nA copy of another type."),
+                       "astype($self, /, dtype, order='K', casting='unsafe', subok=True, "
+                       "copy=True)\n--\n\nA copy of another type."),
     GMPY_WITH_KEYWORDS("to_device", matrix_to_device,
-                       "to_device($self, device, /, *, stream=None)\n--\n\nA copy on another device, or this matrix if it is there already."),
+                       "to_device($self, device, /, *, stream=None)\n--\n\nA copy on another "
+                       "device, or this matrix if it is there already."),
     GMPY_WITH_KEYWORDS("to_numpy", matrix_to_numpy,
-                       "to_numpy($self, /, out=None)\n--\n\nWait for the values, and copy them to a new NumPy array or to out."),
-    GMPY_WITH_KEYWORDS("__array__", matrix_array, "__array__($self, /, dtype=None, copy=None)\n--\n\nA copy as a NumPy array."),
+                       "to_numpy($self, /, out=None)\n--\n\nWait for the values, and copy them to "
+                       "a new NumPy array or to out."),
+    GMPY_WITH_KEYWORDS(
+        "__array__", matrix_array,
+        "__array__($self, /, dtype=None, copy=None)\n--\n\nA copy as a NumPy array."),
     {"fill", matrix_fill, METH_O, "fill($self, value, /)\n--\n\nSet every item to value."},
     {"free", matrix_free, METH_NOARGS,
-     "free($self, /)\n--\n\nGive the memory back now. Using this matrix or any view of it then raises ValueError."},
+     "free($self, /)\n--\n\nGive the memory back now. Using this matrix or any view of it then "
+     "raises ValueError."},
     {0},
 };
 
-typedef enum { SHAPE, STRIDES, NDIM, SIZE, ITEMSIZE, NBYTES, PITCH, DTYPE, DEVICE, IS_FREED, FLAGS } attribute;
+typedef enum {
+    SHAPE,
+    STRIDES,
+    NDIM,
+    SIZE,
+    ITEMSIZE,
+    NBYTES,
+    PITCH,
+    DTYPE,
+    DEVICE,
+    IS_FREED,
+    FLAGS
+} attribute;
 
 static PyObject *matrix_attribute(PyObject *self, void *which)
 {
@@ -231,9 +276,10 @@ static PyObject *matrix_attribute(PyObject *self, void *which)
         return PyBool_FromLong(gm_buffer_is_freed(array->buffer));
     default: {
         gm_order c = gm_order_c(), f = gm_order_f(layout->ndim);
-        return gmpy_call_hook("flags", "(NNNN)", PyBool_FromLong(gm_layout_is_packed(layout, itemsize, &c)),
-                              PyBool_FromLong(gm_layout_is_packed(layout, itemsize, &f)),
-                              PyBool_FromLong(!matrix->is_readonly), PyBool_FromLong(matrix->is_scalar));
+        return gmpy_call_hook(
+            "flags", "(NNNN)", PyBool_FromLong(gm_layout_is_packed(layout, itemsize, &c)),
+            PyBool_FromLong(gm_layout_is_packed(layout, itemsize, &f)),
+            PyBool_FromLong(!matrix->is_readonly), PyBool_FromLong(matrix->is_scalar));
     }
     }
 }
@@ -242,7 +288,8 @@ static PyObject *matrix_attribute(PyObject *self, void *which)
 
 static PyGetSetDef own_attributes[] = {
     ATTRIBUTE("shape", SHAPE, "The length of each axis."),
-    ATTRIBUTE("strides", STRIDES, "The bytes between neighbours along each axis, padding included."),
+    ATTRIBUTE("strides", STRIDES,
+              "The bytes between neighbours along each axis, padding included."),
     ATTRIBUTE("ndim", NDIM, "The number of axes."),
     ATTRIBUTE("size", SIZE, "The number of items."),
     ATTRIBUTE("itemsize", ITEMSIZE, "The bytes in one item."),
@@ -251,12 +298,13 @@ static PyGetSetDef own_attributes[] = {
     ATTRIBUTE("dtype", DTYPE, "The NumPy dtype of the items."),
     ATTRIBUTE("device", DEVICE, "Where the matrix lives."),
     ATTRIBUTE("is_freed", IS_FREED, "Whether free() was called on this matrix or on a view of it."),
-    ATTRIBUTE("flags", FLAGS, "Contiguity as NumPy would see it, ignoring padding, and whether it can be written."),
+    ATTRIBUTE("flags", FLAGS,
+              "Contiguity as NumPy would see it, ignoring padding, and whether it can be written."),
     {0},
 };
 
 /* Appends a table that ends in a zeroed row, whose first member is `key`. */
-#define APPEND(all, count, table, key)          \
+#define APPEND(all, count, table, key)         \
     for (int row = 0; (table)[row].key; row++) \
     (all)[(count)++] = (table)[row]
 
@@ -264,16 +312,27 @@ int gmpy_matrix_init(PyObject *module)
 {
     static PyMethodDef methods[64];
     static PyGetSetDef attributes[32];
-    static PyMemberDef members[] = {{"__weaklistoffset__", T_PYSSIZET, offsetof(gmpy_matrix, weak_references), READONLY, NULL}, {0}};
-    PyType_Slot slots[80] = {0}, own_slots[] = {
-        {Py_tp_doc, "DeviceMatrix(array_like, dtype=None, device=None, *, order=None)\n--\n\n"
-                    "An array of 0 to 16 dimensions in a device's memory, copied from array_like."},
-        {Py_tp_new, (void *)matrix_new}, {Py_tp_dealloc, (void *)matrix_dealloc}, {Py_tp_methods, methods},
-        {Py_tp_getset, attributes}, {Py_tp_members, members}, {0, NULL}};
+    static PyMemberDef members[] = {
+        {"__weaklistoffset__", T_PYSSIZET, offsetof(gmpy_matrix, weak_references), READONLY, NULL},
+        {0}};
+    PyType_Slot
+        slots[80] = {0},
+        own_slots[] = {
+            {Py_tp_doc,
+             "DeviceMatrix(array_like, dtype=None, device=None, *, order=None)\n--\n\n"
+             "An array of 0 to 16 dimensions in a device's memory, copied from array_like."},
+            {Py_tp_new, (void *)matrix_new},
+            {Py_tp_dealloc, (void *)matrix_dealloc},
+            {Py_tp_methods, methods},
+            {Py_tp_getset, attributes},
+            {Py_tp_members, members},
+            {0, NULL}};
 
-    PyMethodDef *method_tables[] = {own_methods, gmpy_operator_methods, gmpy_view_methods, gmpy_scalar_methods, gmpy_reduce_methods};
+    PyMethodDef *method_tables[] = {own_methods, gmpy_operator_methods, gmpy_view_methods,
+                                    gmpy_scalar_methods, gmpy_reduce_methods};
     PyGetSetDef *attribute_tables[] = {own_attributes, gmpy_view_attributes};
-    PyType_Slot *slot_tables[] = {own_slots, gmpy_operator_slots, gmpy_indexing_slots, gmpy_scalar_slots};
+    PyType_Slot *slot_tables[] = {own_slots, gmpy_operator_slots, gmpy_indexing_slots,
+                                  gmpy_scalar_slots};
     for (int i = 0, count = 0; i < GM_COUNT(method_tables); i++)
         APPEND(methods, count, method_tables[i], ml_name);
     for (int i = 0, count = 0; i < GM_COUNT(attribute_tables); i++)

@@ -10,13 +10,17 @@ static int make_state(PyObject *module)
         !(gmpy.hooks = PyDict_New()) || PyModule_AddObjectRef(module, "_hooks", gmpy.hooks) < 0)
         return -1;
     for (int dtype = 0; dtype < GM_DTYPE_COUNT; dtype++)
-        if (!(gmpy.descrs[dtype] = (PyArray_Descr *)PyObject_CallMethod(gmpy.numpy, "dtype", "s", gm_dtypes[dtype].name)))
+        if (!(gmpy.descrs[dtype] = (PyArray_Descr *)PyObject_CallMethod(gmpy.numpy, "dtype", "s",
+                                                                        gm_dtypes[dtype].name)))
             return -1;
 
     PyObject *contextvars = PyImport_ImportModule("contextvars");
     gmpy.quiet = contextvars ? PyObject_CallMethod(contextvars, "Context", NULL) : NULL;
     Py_XDECREF(contextvars);
-    PyObject *before = gmpy.quiet ? PyObject_CallMethod(gmpy.quiet, "run", "Ns", PyObject_GetAttrString(gmpy.numpy, "seterr"), "ignore") : NULL;
+    PyObject *before =
+        gmpy.quiet ? PyObject_CallMethod(gmpy.quiet, "run", "Ns",
+                                         PyObject_GetAttrString(gmpy.numpy, "seterr"), "ignore")
+                   : NULL;
     Py_XDECREF(before);
     return before ? 0 : -1;
 }

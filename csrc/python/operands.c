@@ -14,8 +14,9 @@ int gmpy_operands_init(void)
                                [GM_OP_exponent] = {"frexp", 1, 2}};
     for (int op = 0; op < GM_OP_COUNT; op++) {
         const char *name = borrowed[op].name;
-        gmpy_numpy_ops[op] = (gmpy_numpy_op){PyObject_GetAttrString(gmpy.numpy, name ? name : gm_ops[op].name),
-                                             borrowed[op].output, name ? borrowed[op].outputs : 1};
+        gmpy_numpy_ops[op] =
+            (gmpy_numpy_op){PyObject_GetAttrString(gmpy.numpy, name ? name : gm_ops[op].name),
+                            borrowed[op].output, name ? borrowed[op].outputs : 1};
         if (!gmpy_numpy_ops[op].ufunc)
             return -1;
     }
@@ -89,21 +90,26 @@ int gmpy_operand_term(gm_term *out, const gmpy_operand *operand, gm_dtype dtype)
 static PyObject *type_object(int type)
 {
     PyTypeObject *weak[] = {&PyLong_Type, &PyFloat_Type, &PyComplex_Type};
-    return type < GM_DTYPE_COUNT ? (PyObject *)gmpy.descrs[type] : (PyObject *)weak[type - GM_DTYPE_COUNT];
+    return type < GM_DTYPE_COUNT ? (PyObject *)gmpy.descrs[type]
+                                 : (PyObject *)weak[type - GM_DTYPE_COUNT];
 }
 
-static PyObject *ask_numpy(const gmpy_numpy_op *op, int inputs, const int *types, PyObject *dtype, NPY_CASTING casting)
+static PyObject *ask_numpy(const gmpy_numpy_op *op, int inputs, const int *types, PyObject *dtype,
+                           NPY_CASTING casting)
 {
     static const char *const rules[] = {"no", "equiv", "safe", "same_kind", "unsafe"};
-    PyObject *given = PyTuple_New(inputs + op->outputs), *signature = PyTuple_New(inputs + op->outputs);
+    PyObject *given = PyTuple_New(inputs + op->outputs),
+             *signature = PyTuple_New(inputs + op->outputs);
     for (int i = 0; given && signature && i < inputs + op->outputs; i++) {
         PyTuple_SetItem(given, i, Py_NewRef(i < inputs ? type_object(types[i]) : Py_None));
         PyTuple_SetItem(signature, i, Py_NewRef(i == inputs && dtype ? dtype : Py_None));
     }
-    PyObject *keywords = Py_BuildValue("{sNss}", "signature", signature, "casting", rules[gm_clamp(casting, 0, NPY_UNSAFE_CASTING)]);
+    PyObject *keywords = Py_BuildValue("{sNss}", "signature", signature, "casting",
+                                       rules[gm_clamp(casting, 0, NPY_UNSAFE_CASTING)]);
     if (keywords && !dtype)
         PyDict_DelItemString(keywords, "signature");
-    PyObject *call = Py_BuildValue("NN", PyObject_GetAttrString(op->ufunc, "resolve_dtypes"), given);
+    PyObject *call =
+        Py_BuildValue("NN", PyObject_GetAttrString(op->ufunc, "resolve_dtypes"), given);
     if (!keywords)
         Py_CLEAR(call);
     PyObject *resolved = gmpy_call_quietly(call, keywords);
@@ -111,12 +117,15 @@ static PyObject *ask_numpy(const gmpy_numpy_op *op, int inputs, const int *types
     return resolved;
 }
 
-static int resolve(gmpy_loop *out, gm_op op, int first_type, int second_type, PyObject *dtype, NPY_CASTING casting)
+static int resolve(gmpy_loop *out, gm_op op, int first_type, int second_type, PyObject *dtype,
+                   NPY_CASTING casting)
 {
     /* Python numbers on their own take their default types. */
     static const gm_dtype defaults[] = {GM_INT64, GM_FLOAT64, GM_COMPLEX128};
     int inputs = gm_ops[op].inputs, types[] = {first_type, second_type};
-    for (int i = 0; i < inputs && first_type >= GM_DTYPE_COUNT && (inputs == 1 || second_type >= GM_DTYPE_COUNT); i++)
+    for (int i = 0; i < inputs && first_type >= GM_DTYPE_COUNT &&
+                    (inputs == 1 || second_type >= GM_DTYPE_COUNT);
+         i++)
         types[i] = (int)defaults[types[i] - GM_DTYPE_COUNT];
 
     PyObject *resolved = ask_numpy(&gmpy_numpy_ops[op], inputs, types, dtype, casting);
@@ -125,17 +134,20 @@ static int resolve(gmpy_loop *out, gm_op op, int first_type, int second_type, Py
     gm_dtype found[3] = {0};
     bool is_known = true;
     for (int i = 0; i <= inputs; i++) {
-        PyObject *descr = PyTuple_GetItem(resolved, i < inputs ? i : inputs + gmpy_numpy_ops[op].output);
+        PyObject *descr =
+            PyTuple_GetItem(resolved, i < inputs ? i : inputs + gmpy_numpy_ops[op].output);
         is_known &= gmpy_find_dtype(&found[i], (PyArray_Descr *)descr);
     }
     if (!(is_known &= gm_op_formula(op, found[0]) != NULL))
-        PyErr_Format(PyExc_TypeError, "gpumat has no %s for the types %R", gm_ops[op].name, resolved);
+        PyErr_Format(PyExc_TypeError, "gpumat has no %s for the types %R", gm_ops[op].name,
+                     resolved);
     Py_DECREF(resolved);
     *out = (gmpy_loop){{(uint8_t)found[0], (uint8_t)found[1]}, (uint8_t)found[inputs], is_known};
     return is_known ? 0 : -1;
 }
 
-int gmpy_resolve(gmpy_loop *out, gm_op op, int first_type, int second_type, PyObject *dtype, NPY_CASTING casting)
+int gmpy_resolve(gmpy_loop *out, gm_op op, int first_type, int second_type, PyObject *dtype,
+                 NPY_CASTING casting)
 {
     static gmpy_loop known[GM_OP_COUNT][GMPY_TYPE_COUNT][GMPY_TYPE_COUNT];
     if (dtype || casting != NPY_SAME_KIND_CASTING)

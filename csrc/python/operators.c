@@ -6,13 +6,16 @@
 static bool defers_to(PyObject *other)
 {
     if (gmpy_is_matrix(other) || PyArray_IsPythonNumber(other) || PyArray_Check(other) ||
-        PyArray_IsScalar(other, Generic) || PyList_Check(other) || PyTuple_Check(other) || PyRange_Check(other))
+        PyArray_IsScalar(other, Generic) || PyList_Check(other) || PyTuple_Check(other) ||
+        PyRange_Check(other))
         return false;
-    PyObject *type = (PyObject *)Py_TYPE(other), *protocol = PyObject_GetAttrString(type, "__array_ufunc__");
+    PyObject *type = (PyObject *)Py_TYPE(other),
+             *protocol = PyObject_GetAttrString(type, "__array_ufunc__");
     PyErr_Clear();
     Py_XDECREF(protocol);
     return protocol == Py_None || PyObject_HasAttrString(type, "__array_function__") ||
-           !(PyObject_HasAttrString(other, "__array__") || PyObject_HasAttrString(other, "__array_interface__") ||
+           !(PyObject_HasAttrString(other, "__array__") ||
+             PyObject_HasAttrString(other, "__array_interface__") ||
              (PyObject_CheckBuffer(other) && !PyBytes_Check(other)));
 }
 
@@ -20,43 +23,45 @@ static PyObject *binary(gm_op op, PyObject *a, PyObject *b, bool in_place)
 {
     if (defers_to(a) || defers_to(b))
         Py_RETURN_NOTIMPLEMENTED;
-    gmpy_options options = {.out = in_place && !((gmpy_matrix *)a)->is_scalar ? a : NULL, .casting = NPY_SAME_KIND_CASTING};
-    return op == GM_OP_COUNT ? gmpy_matmul(a, b, options.out) : gmpy_apply(op, (PyObject *[]){a, b}, &options);
+    gmpy_options options = {.out = in_place && !((gmpy_matrix *)a)->is_scalar ? a : NULL,
+                            .casting = NPY_SAME_KIND_CASTING};
+    return op == GM_OP_COUNT ? gmpy_matmul(a, b, options.out)
+                             : gmpy_apply(op, (PyObject *[]){a, b}, &options);
 }
 
 #define GM_OP_matmul GM_OP_COUNT
 
 /*    slot            operation */
-#define BINARY_OPERATORS(X)      \
-    X(add, add)                  \
-    X(subtract, subtract)        \
-    X(multiply, multiply)        \
-    X(true_divide, divide)       \
+#define BINARY_OPERATORS(X)       \
+    X(add, add)                   \
+    X(subtract, subtract)         \
+    X(multiply, multiply)         \
+    X(true_divide, divide)        \
     X(floor_divide, floor_divide) \
-    X(remainder, remainder)      \
-    X(lshift, left_shift)        \
-    X(rshift, right_shift)       \
-    X(and, bitwise_and)          \
-    X(or, bitwise_or)            \
-    X(xor, bitwise_xor)          \
+    X(remainder, remainder)       \
+    X(lshift, left_shift)         \
+    X(rshift, right_shift)        \
+    X(and, bitwise_and)           \
+    X(or, bitwise_or)             \
+    X(xor, bitwise_xor)           \
     X(matrix_multiply, matmul)
 
 #define UNARY_OPERATORS(X) X(negative) X(positive) X(absolute) X(invert)
 
-#define DEFINE_BINARY(slot, op)                                  \
-    static PyObject *slot_##slot(PyObject *a, PyObject *b)       \
-    {                                                            \
-        return binary(GM_OP_##op, a, b, false);                  \
-    }                                                            \
-    static PyObject *in_place_##slot(PyObject *a, PyObject *b)   \
-    {                                                            \
-        return binary(GM_OP_##op, a, b, true);                   \
+#define DEFINE_BINARY(slot, op)                                \
+    static PyObject *slot_##slot(PyObject *a, PyObject *b)     \
+    {                                                          \
+        return binary(GM_OP_##op, a, b, false);                \
+    }                                                          \
+    static PyObject *in_place_##slot(PyObject *a, PyObject *b) \
+    {                                                          \
+        return binary(GM_OP_##op, a, b, true);                 \
     }
 
-#define DEFINE_UNARY(op)                           \
-    static PyObject *slot_##op(PyObject *a)        \
-    {                                              \
-        return gmpy_apply(GM_OP_##op, &a, NULL);   \
+#define DEFINE_UNARY(op)                         \
+    static PyObject *slot_##op(PyObject *a)      \
+    {                                            \
+        return gmpy_apply(GM_OP_##op, &a, NULL); \
     }
 
 BINARY_OPERATORS(DEFINE_BINARY)
@@ -82,12 +87,14 @@ static PyObject *slot_divmod(PyObject *a, PyObject *b)
 
 static PyObject *slot_compare(PyObject *a, PyObject *b, int relation)
 {
-    static const gm_op ops[] = {[Py_LT] = GM_OP_less,      [Py_LE] = GM_OP_less_equal, [Py_EQ] = GM_OP_equal,
-                                [Py_NE] = GM_OP_not_equal, [Py_GT] = GM_OP_greater,    [Py_GE] = GM_OP_greater_equal};
+    static const gm_op ops[] = {[Py_LT] = GM_OP_less,    [Py_LE] = GM_OP_less_equal,
+                                [Py_EQ] = GM_OP_equal,   [Py_NE] = GM_OP_not_equal,
+                                [Py_GT] = GM_OP_greater, [Py_GE] = GM_OP_greater_equal};
     return binary(ops[relation], a, b, false);
 }
 
-#define BINARY_SLOTS(slot, op) {Py_nb_##slot, (void *)slot_##slot}, {Py_nb_inplace_##slot, (void *)in_place_##slot},
+#define BINARY_SLOTS(slot, op) \
+    {Py_nb_##slot, (void *)slot_##slot}, {Py_nb_inplace_##slot, (void *)in_place_##slot},
 #define UNARY_SLOT(op) {Py_nb_##op, (void *)slot_##op},
 
 PyType_Slot gmpy_operator_slots[] = {
@@ -105,25 +112,29 @@ static PyObject *array_ufunc(PyObject *self, PyObject *arguments, PyObject *keyw
 {
     Py_ssize_t count = PyTuple_Size(arguments);
     if (count < 3 || !PyUnicode_Check(PyTuple_GetItem(arguments, 1)))
-        return PyErr_Format(PyExc_TypeError, "__array_ufunc__() needs a ufunc, the name of a method, and inputs");
+        return PyErr_Format(PyExc_TypeError,
+                            "__array_ufunc__() needs a ufunc, the name of a method, and inputs");
     PyObject *ufunc = PyTuple_GetItem(arguments, 0), *method = PyTuple_GetItem(arguments, 1);
     for (Py_ssize_t i = 2; i < count; i++) {
         PyObject *input = PyTuple_GetItem(arguments, i);
         if (defers_to(input) && PyObject_HasAttrString(input, "__array_ufunc__"))
             Py_RETURN_NOTIMPLEMENTED;
     }
-    PyObject *inputs = PyTuple_GetSlice(arguments, 2, count), *ours = PyDict_GetItem(gmpy.ufuncs, ufunc);
+    PyObject *inputs = PyTuple_GetSlice(arguments, 2, count),
+             *ours = PyDict_GetItem(gmpy.ufuncs, ufunc);
     if (!inputs)
         return NULL;
     PyObject *result = ours && !PyUnicode_CompareWithASCIIString(method, "__call__")
                            ? PyObject_Call(ours, inputs, keywords)
-                           : gmpy_call_hook("array_ufunc", "(OOOO)", ufunc, method, inputs, keywords ? keywords : Py_None);
+                           : gmpy_call_hook("array_ufunc", "(OOOO)", ufunc, method, inputs,
+                                            keywords ? keywords : Py_None);
     Py_DECREF(inputs);
     return result;
 }
 
 PyMethodDef gmpy_operator_methods[] = {
     GMPY_WITH_KEYWORDS("__array_ufunc__", array_ufunc,
-                       "__array_ufunc__($self, ufunc, method, /, *inputs, **kwargs)\n--\n\nRun a NumPy ufunc on the device."),
+                       "__array_ufunc__($self, ufunc, method, /, *inputs, **kwargs)\n--\n\nRun a "
+                       "NumPy ufunc on the device."),
     {0},
 };

@@ -4,20 +4,21 @@
 #include "ops/reduce.h"
 
 /*    name   op     takes dtype */
-#define REDUCTIONS(X)                                                 \
-    X(sum, add, WITH_DTYPE, "The sum")                                \
-    X(prod, multiply, WITH_DTYPE, "The product")                      \
-    X(mean, add, MEAN, "The mean")                                    \
-    X(max, maximum, EXTREME, "The largest item")                      \
-    X(min, minimum, EXTREME, "The smallest item")                     \
-    X(any, logical_or, TRUTH, "Whether any item is true")             \
-    X(all, logical_and, TRUTH, "Whether every item is true")          \
+#define REDUCTIONS(X)                                                   \
+    X(sum, add, WITH_DTYPE, "The sum")                                  \
+    X(prod, multiply, WITH_DTYPE, "The product")                        \
+    X(mean, add, MEAN, "The mean")                                      \
+    X(max, maximum, EXTREME, "The largest item")                        \
+    X(min, minimum, EXTREME, "The smallest item")                       \
+    X(any, logical_or, TRUTH, "Whether any item is true")               \
+    X(all, logical_and, TRUTH, "Whether every item is true")            \
     X(argmax, greater, POSITION, "The index of the first largest item") \
     X(argmin, less, POSITION, "The index of the first smallest item")
 
 typedef enum { WITH_DTYPE, MEAN, EXTREME, TRUTH, POSITION } family;
 
-#define WITH_DTYPE_SIGNATURE "axis=None, dtype=None, out=None, keepdims=False, initial=None, where=True"
+#define WITH_DTYPE_SIGNATURE \
+    "axis=None, dtype=None, out=None, keepdims=False, initial=None, where=True"
 #define MEAN_SIGNATURE "axis=None, dtype=None, out=None, keepdims=False, *, where=True"
 #define EXTREME_SIGNATURE "axis=None, out=None, keepdims=False, initial=None, where=True"
 #define TRUTH_SIGNATURE "axis=None, out=None, keepdims=False, *, where=True"
@@ -39,19 +40,28 @@ static int parse(options *o, const reduction *kind, PyObject *arguments, PyObjec
     *o = (options){Py_None, Py_None, Py_None, Py_None, Py_True, false};
     switch (kind->family) {
     case WITH_DTYPE:
-        return PyArg_ParseTupleAndKeywords(arguments, keywords, "|OOOpOO", GMPY_KEYWORDS("axis", "dtype", "out", "keepdims", "initial", "where"),
-                                           &o->axis, &o->dtype, &o->out, &o->keepdims, &o->initial, &o->where);
+        return PyArg_ParseTupleAndKeywords(
+            arguments, keywords, "|OOOpOO",
+            GMPY_KEYWORDS("axis", "dtype", "out", "keepdims", "initial", "where"), &o->axis,
+            &o->dtype, &o->out, &o->keepdims, &o->initial, &o->where);
     case MEAN:
-        return PyArg_ParseTupleAndKeywords(arguments, keywords, "|OOOp$O", GMPY_KEYWORDS("axis", "dtype", "out", "keepdims", "where"),
-                                           &o->axis, &o->dtype, &o->out, &o->keepdims, &o->where);
+        return PyArg_ParseTupleAndKeywords(
+            arguments, keywords, "|OOOp$O",
+            GMPY_KEYWORDS("axis", "dtype", "out", "keepdims", "where"), &o->axis, &o->dtype,
+            &o->out, &o->keepdims, &o->where);
     case EXTREME:
-        return PyArg_ParseTupleAndKeywords(arguments, keywords, "|OOpOO", GMPY_KEYWORDS("axis", "out", "keepdims", "initial", "where"),
-                                           &o->axis, &o->out, &o->keepdims, &o->initial, &o->where);
+        return PyArg_ParseTupleAndKeywords(
+            arguments, keywords, "|OOpOO",
+            GMPY_KEYWORDS("axis", "out", "keepdims", "initial", "where"), &o->axis, &o->out,
+            &o->keepdims, &o->initial, &o->where);
     case TRUTH:
-        return PyArg_ParseTupleAndKeywords(arguments, keywords, "|OOp$O", GMPY_KEYWORDS("axis", "out", "keepdims", "where"),
+        return PyArg_ParseTupleAndKeywords(arguments, keywords, "|OOp$O",
+                                           GMPY_KEYWORDS("axis", "out", "keepdims", "where"),
                                            &o->axis, &o->out, &o->keepdims, &o->where);
     default:
-        return PyArg_ParseTupleAndKeywords(arguments, keywords, "|OO$p", GMPY_KEYWORDS("axis", "out", "keepdims"), &o->axis, &o->out, &o->keepdims);
+        return PyArg_ParseTupleAndKeywords(arguments, keywords, "|OO$p",
+                                           GMPY_KEYWORDS("axis", "out", "keepdims"), &o->axis,
+                                           &o->out, &o->keepdims);
     }
 }
 
@@ -66,9 +76,11 @@ static int choose_dtype(gm_dtype *out, const reduction *kind, const options *o, 
     else if (kind->family == WITH_DTYPE && !gm_is_inexact(items))
         *out = gm_dtypes[items].kind == 'u' ? GM_UINT64 : GM_INT64;
     /* As in NumPy, a wider destination widens the sum. */
-    PyObject *descr = kind->family <= MEAN && o->out != Py_None ? PyObject_GetAttrString(o->out, "dtype") : NULL;
+    PyObject *descr =
+        kind->family <= MEAN && o->out != Py_None ? PyObject_GetAttrString(o->out, "dtype") : NULL;
     gm_dtype wider;
-    int result = descr ? gmpy_parse_dtype(&wider, descr) || gmpy_promote(out, (int)*out, (int)wider) : 0;
+    int result =
+        descr ? gmpy_parse_dtype(&wider, descr) || gmpy_promote(out, (int)*out, (int)wider) : 0;
     Py_XDECREF(descr);
     return result || PyErr_Occurred() ? -1 : 0;
 }
@@ -81,7 +93,8 @@ static gm_status run(gm_array *out, const gm_array *in, const gm_reduction *aske
     const gm_layout *guide = &in->layout;
     bool finds_position = gm_reduction_finds_position(asked->op);
     gm_order order = finds_position ? gm_order_c() : gm_order_of_result(shape.ndim, &guide, 1);
-    GM_TRY(gm_array_empty(out, gm_array_context(in), finds_position ? GM_INT64 : dtype, &shape, &order));
+    GM_TRY(gm_array_empty(out, gm_array_context(in), finds_position ? GM_INT64 : dtype, &shape,
+                          &order));
     gm_term term = gm_term_array(in, dtype);
     gm_status status = gm_reduce(out, asked, &term, guide, gm_itemsize(in->dtype));
     if (status)
@@ -89,12 +102,16 @@ static gm_status run(gm_array *out, const gm_array *in, const gm_reduction *aske
     return status;
 }
 
-static PyObject *on_host(const gm_array *in, const reduction *kind, const options *o, gm_dtype dtype)
+static PyObject *on_host(const gm_array *in, const reduction *kind, const options *o,
+                         gm_dtype dtype)
 {
-    PyObject *view = gmpy_host_view(in), *method = view ? PyObject_GetAttrString(view, kind->name) : NULL;
+    PyObject *view = gmpy_host_view(in),
+             *method = view ? PyObject_GetAttrString(view, kind->name) : NULL;
     /* Given a dtype, NumPy's mean would add float16 in float16. */
     PyObject *descr = dtype == in->dtype ? Py_None : (PyObject *)gmpy.descrs[dtype];
-    PyObject *call = kind->family <= MEAN ? Py_BuildValue("NOO", method, o->axis, o->dtype == Py_None ? descr : o->dtype) : Py_BuildValue("NO", method, o->axis);
+    PyObject *call = kind->family <= MEAN ? Py_BuildValue("NOO", method, o->axis,
+                                                          o->dtype == Py_None ? descr : o->dtype)
+                                          : Py_BuildValue("NO", method, o->axis);
     PyObject *keywords = o->keepdims ? Py_BuildValue("{sO}", "keepdims", Py_True) : NULL;
     if (o->keepdims && !keywords)
         Py_CLEAR(call);
@@ -112,13 +129,17 @@ static PyObject *compute(PyObject *self, const reduction *kind, const options *o
     if (kind->family == POSITION && PyTuple_Check(o->axis))
         return PyErr_Format(PyExc_TypeError, "%s takes one axis, not %R", kind->name, o->axis);
     /* NumPy lets a 0-dimensional array be reduced along axis 0. */
-    if (gmpy_parse_axes(&asked.axes, o->axis, in->layout.ndim || !PyLong_Check(o->axis) ? in->layout.ndim : 1) || choose_dtype(&dtype, kind, o, in->dtype))
+    if (gmpy_parse_axes(&asked.axes, o->axis,
+                        in->layout.ndim || !PyLong_Check(o->axis) ? in->layout.ndim : 1) ||
+        choose_dtype(&dtype, kind, o, in->dtype))
         return NULL;
     int64_t count = 1;
     for (int axis = 0; axis < in->layout.ndim; axis++)
         count *= asked.axes >> axis & 1 ? in->layout.shape[axis] : 1;
     if (!count && (kind->family == EXTREME || kind->family == POSITION))
-        return PyErr_Format(PyExc_ValueError, "%s of no items: an axis to reduce in shape %s is empty", kind->name, gm_layout_describe(&in->layout).text);
+        return PyErr_Format(PyExc_ValueError,
+                            "%s of no items: an axis to reduce in shape %s is empty", kind->name,
+                            gm_layout_describe(&in->layout).text);
 
     gm_context *context = gm_array_context(in);
     if (!context->runs_kernels)
@@ -138,14 +159,18 @@ static PyObject *deliver(PyObject *result, PyObject *out)
     gmpy_destination destination;
     if (gmpy_destination_open(&destination, out, gmpy_context(result), false))
         return NULL;
-    const gm_layout *ours = &gmpy_array(result)->layout, *theirs = &gmpy_array(destination.matrix)->layout;
+    const gm_layout *ours = &gmpy_array(result)->layout,
+                    *theirs = &gmpy_array(destination.matrix)->layout;
     bool fits = gm_layout_same_shape(ours, theirs);
     if (!fits)
-        PyErr_Format(PyExc_ValueError, "out has shape %s, but the result has shape %s", gm_layout_describe(theirs).text, gm_layout_describe(ours).text);
-    return gmpy_destination_close(&destination, fits ? gmpy_assign_object(gmpy_array(destination.matrix), result) : -1);
+        PyErr_Format(PyExc_ValueError, "out has shape %s, but the result has shape %s",
+                     gm_layout_describe(theirs).text, gm_layout_describe(ours).text);
+    return gmpy_destination_close(
+        &destination, fits ? gmpy_assign_object(gmpy_array(destination.matrix), result) : -1);
 }
 
-static PyObject *reduce(PyObject *self, const reduction *kind, PyObject *arguments, PyObject *keywords)
+static PyObject *reduce(PyObject *self, const reduction *kind, PyObject *arguments,
+                        PyObject *keywords)
 {
     options o;
     if (!parse(&o, kind, arguments, keywords))
@@ -155,7 +180,8 @@ static PyObject *reduce(PyObject *self, const reduction *kind, PyObject *argumen
         return NULL;
     PyObject *result = o.initial == Py_None && o.where == Py_True && gm_is_inexact(dtype)
                            ? compute(self, kind, &o)
-                           : gmpy_call_hook("reduce_with_options", "(sOOOiOO)", kind->name, self, o.axis, o.dtype, o.keepdims, o.initial, o.where);
+                           : gmpy_call_hook("reduce_with_options", "(sOOOiOO)", kind->name, self,
+                                            o.axis, o.dtype, o.keepdims, o.initial, o.where);
     if (!result || o.out == Py_None)
         return gmpy_scalar_if_0d(result);
     PyObject *delivered = deliver(result, o.out);
@@ -176,23 +202,27 @@ static PyObject *reduce_first(const reduction *kind, PyObject *arguments, PyObje
     return result;
 }
 
-#define DEFINE(name, op, family, doc)                                                        \
-    static const reduction name##_kind = {#name, GM_OP_##op, family};                        \
-    static PyObject *name##_method(PyObject *self, PyObject *arguments, PyObject *keywords)  \
-    {                                                                                        \
-        return reduce(self, &name##_kind, arguments, keywords);                              \
-    }                                                                                        \
+#define DEFINE(name, op, family, doc)                                                           \
+    static const reduction name##_kind = {#name, GM_OP_##op, family};                           \
+    static PyObject *name##_method(PyObject *self, PyObject *arguments, PyObject *keywords)     \
+    {                                                                                           \
+        return reduce(self, &name##_kind, arguments, keywords);                                 \
+    }                                                                                           \
     static PyObject *name##_function(PyObject *module, PyObject *arguments, PyObject *keywords) \
-    {                                                                                        \
-        return reduce_first(&name##_kind, arguments, keywords);                              \
+    {                                                                                           \
+        return reduce_first(&name##_kind, arguments, keywords);                                 \
     }
 
 REDUCTIONS(DEFINE)
 
-#define METHOD(name, op, family, doc) \
-    GMPY_WITH_KEYWORDS(#name, name##_method, #name "($self, /, " family##_SIGNATURE ")\n--\n\n" doc ", over all axes or the given ones."),
-#define FUNCTION(name, op, family, doc) \
-    GMPY_WITH_KEYWORDS(#name, name##_function, #name "(a, /, " family##_SIGNATURE ")\n--\n\n" doc ", over all axes or the given ones."),
+#define METHOD(name, op, family, doc)                         \
+    GMPY_WITH_KEYWORDS(#name, name##_method,                  \
+                       #name "($self, /, " family##_SIGNATURE \
+                       ")\n--\n\n" doc ", over all axes or the given ones."),
+#define FUNCTION(name, op, family, doc)                                   \
+    GMPY_WITH_KEYWORDS(#name, name##_function,                            \
+                       #name "(a, /, " family##_SIGNATURE ")\n--\n\n" doc \
+                                                          ", over all axes or the given ones."),
 
 PyMethodDef gmpy_reduce_methods[] = {REDUCTIONS(METHOD){0}};
 PyMethodDef gmpy_reduce_functions[] = {REDUCTIONS(FUNCTION){0}};

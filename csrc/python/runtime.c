@@ -22,7 +22,8 @@ int gmpy_raise(gm_status status)
 int gmpy_raise_axis_error(long axis, int ndim)
 {
     PyObject *exceptions = PyImport_ImportModule("numpy.exceptions");
-    PyObject *error = exceptions ? PyObject_CallMethod(exceptions, "AxisError", "li", axis, ndim) : NULL;
+    PyObject *error =
+        exceptions ? PyObject_CallMethod(exceptions, "AxisError", "li", axis, ndim) : NULL;
     if (error)
         PyErr_SetObject((PyObject *)Py_TYPE(error), error);
     Py_XDECREF(error);
@@ -79,7 +80,8 @@ static PyObject *stats(PyObject *module, PyObject *unused)
 {
 #define COUNTER_VALUE(name, meaning) gm_stats.name,
     const int64_t values[] = {GM_COUNTERS(COUNTER_VALUE)};
-    return PyObject_CallFunction((PyObject *)stats_type, "(N)", gmpy_tuple_of(values, GM_COUNT(values)));
+    return PyObject_CallFunction((PyObject *)stats_type, "(N)",
+                                 gmpy_tuple_of(values, GM_COUNT(values)));
 }
 
 static PyObject *count_fallback(PyObject *module, PyObject *unused)
@@ -99,7 +101,8 @@ static PyObject *compute(PyObject *module, PyObject *object)
             return NULL;
         bool failed = false;
         for (Py_ssize_t i = PySequence_Size(object) - 1; i >= 0 && !failed; i--) {
-            PyObject *item = PySequence_GetItem(object, i), *done = item ? compute(module, item) : NULL;
+            PyObject *item = PySequence_GetItem(object, i),
+                     *done = item ? compute(module, item) : NULL;
             failed = !done;
             Py_XDECREF(item);
             Py_XDECREF(done);
@@ -121,7 +124,8 @@ static gm_status describe(gm_text *text, const gm_array *array)
 static PyObject *explain(PyObject *module, PyObject *object)
 {
     if (!gmpy_is_matrix(object))
-        return PyErr_Format(PyExc_TypeError, "explain() needs a DeviceMatrix, not %R", Py_TYPE(object));
+        return PyErr_Format(PyExc_TypeError, "explain() needs a DeviceMatrix, not %R",
+                            Py_TYPE(object));
     gm_text text = {0};
     PyObject *result = NULL;
     if (!GMPY_RUN(gmpy_context(object), describe(&text, gmpy_array(object))))
@@ -135,7 +139,8 @@ static PyMethodDef functions[] = {
     {"_set_cache_directory", set_cache_directory, METH_O,
      "_set_cache_directory(path, /)\n--\n\nKeep compiled kernels in this existing directory."},
     {"stats", stats, METH_NOARGS,
-     "stats()\n--\n\nCount the transfers, waits, launches, compiles and fallbacks of this process."},
+     "stats()\n--\n\nCount the transfers, waits, launches, compiles and fallbacks of this "
+     "process."},
     {"_count_fallback", count_fallback, METH_NOARGS,
      "_count_fallback()\n--\n\nAdd one to stats().fallbacks."},
     {"compute", compute, METH_O,
@@ -150,9 +155,11 @@ int gmpy_runtime_init(PyObject *module)
 {
 #define COUNTER_FIELD(name, meaning) {#name, meaning},
     static PyStructSequence_Field fields[] = {GM_COUNTERS(COUNTER_FIELD){0}};
-    static PyStructSequence_Desc description = {"gpumat.Stats", "What this process has done so far.", fields, GM_COUNT(fields) - 1};
+    static PyStructSequence_Desc description = {
+        "gpumat.Stats", "What this process has done so far.", fields, GM_COUNT(fields) - 1};
     gm_host = (gm_host_hooks){unlock, relock, find_library};
-    if (!(stats_type = PyStructSequence_NewType(&description)) || PyModule_AddType(module, stats_type) < 0)
+    if (!(stats_type = PyStructSequence_NewType(&description)) ||
+        PyModule_AddType(module, stats_type) < 0)
         return -1;
     return PyModule_AddFunctions(module, functions);
 }

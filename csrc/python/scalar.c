@@ -6,7 +6,8 @@ static PyObject *only_item(PyObject *self, PyObject *error, const char *purpose)
 {
     gm_array item = *gmpy_array(self);
     if (gm_array_size(&item) != 1)
-        return PyErr_Format(error, "%s needs a matrix of one item, not of shape %s", purpose, gm_layout_describe(&item.layout).text);
+        return PyErr_Format(error, "%s needs a matrix of one item, not of shape %s", purpose,
+                            gm_layout_describe(&item.layout).text);
     item.layout.ndim = 0;
     return PyArray_Return((PyArrayObject *)gmpy_download(&item));
 }
@@ -15,8 +16,10 @@ static PyObject *convert(PyObject *self, PyObject *(*conversion)(PyObject *), co
 {
     const gm_layout *layout = &gmpy_array(self)->layout;
     if (layout->ndim)
-        return PyErr_Format(PyExc_TypeError, "%s needs a 0-dimensional matrix, not one of shape %s", purpose, gm_layout_describe(layout).text);
-    PyObject *item = only_item(self, PyExc_TypeError, purpose), *result = item ? conversion(item) : NULL;
+        return PyErr_Format(PyExc_TypeError, "%s needs a 0-dimensional matrix, not one of shape %s",
+                            purpose, gm_layout_describe(layout).text);
+    PyObject *item = only_item(self, PyExc_TypeError, purpose),
+             *result = item ? conversion(item) : NULL;
     Py_XDECREF(item);
     return result;
 }
@@ -35,7 +38,8 @@ static PyObject *matrix_index(PyObject *self)
 {
     gm_dtype dtype = gmpy_array(self)->dtype;
     if (gm_is_inexact(dtype) || dtype == GM_BOOL)
-        return PyErr_Format(PyExc_TypeError, "a matrix of %s cannot be interpreted as an integer", gm_dtypes[dtype].name);
+        return PyErr_Format(PyExc_TypeError, "a matrix of %s cannot be interpreted as an integer",
+                            gm_dtypes[dtype].name);
     return convert(self, PyNumber_Index, "an integer index");
 }
 
@@ -51,7 +55,8 @@ static PyObject *matrix_complex(PyObject *self, PyObject *unused)
 
 static int matrix_bool(PyObject *self)
 {
-    PyObject *item = only_item(self, PyExc_ValueError, "the truth value is ambiguous (use any() or all()): bool()");
+    PyObject *item = only_item(self, PyExc_ValueError,
+                               "the truth value is ambiguous (use any() or all()): bool()");
     int truth = item ? PyObject_IsTrue(item) : -1;
     Py_XDECREF(item);
     return truth;
@@ -86,19 +91,23 @@ static PyObject *matrix_item(PyObject *self, PyObject *indices)
 
 static PyObject *matrix_tolist(PyObject *self, PyObject *unused)
 {
-    PyObject *host = gmpy_download(gmpy_array(self)), *list = host ? PyArray_ToList((PyArrayObject *)host) : NULL;
+    PyObject *host = gmpy_download(gmpy_array(self)),
+             *list = host ? PyArray_ToList((PyArrayObject *)host) : NULL;
     Py_XDECREF(host);
     return list;
 }
 
 PyType_Slot gmpy_scalar_slots[] = {
-    {Py_nb_float, (void *)matrix_float}, {Py_nb_int, (void *)matrix_int},   {Py_nb_index, (void *)matrix_index},
-    {Py_nb_bool, (void *)matrix_bool},   {Py_tp_hash, (void *)matrix_hash}, {0, NULL},
+    {Py_nb_float, (void *)matrix_float}, {Py_nb_int, (void *)matrix_int},
+    {Py_nb_index, (void *)matrix_index}, {Py_nb_bool, (void *)matrix_bool},
+    {Py_tp_hash, (void *)matrix_hash},   {0, NULL},
 };
 
 PyMethodDef gmpy_scalar_methods[] = {
     {"__complex__", matrix_complex, METH_NOARGS, "__complex__($self, /)\n--\n\ncomplex(self)"},
-    {"item", matrix_item, METH_VARARGS, "item($self, /, *args)\n--\n\nOne item, as a Python number."},
-    {"tolist", matrix_tolist, METH_NOARGS, "tolist($self, /)\n--\n\nThe items, as nested lists of Python numbers."},
+    {"item", matrix_item, METH_VARARGS,
+     "item($self, /, *args)\n--\n\nOne item, as a Python number."},
+    {"tolist", matrix_tolist, METH_NOARGS,
+     "tolist($self, /)\n--\n\nThe items, as nested lists of Python numbers."},
     {0},
 };

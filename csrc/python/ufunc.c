@@ -23,7 +23,8 @@ static int compare_out_of_range(call *made, const gmpy_operand *operands, int wh
     int overflow;
     long long value = PyLong_AsLongLongAndOverflow(operands[which].object, &overflow);
     bool is_negative = overflow ? overflow < 0 : value < 0;
-    made->inputs[which] = gm_term_scalar(gm_scalar_of(GM_FLOAT32, is_negative ? -INFINITY : INFINITY), GM_FLOAT32);
+    made->inputs[which] =
+        gm_term_scalar(gm_scalar_of(GM_FLOAT32, is_negative ? -INFINITY : INFINITY), GM_FLOAT32);
     return gmpy_operand_term(&made->inputs[!which], &operands[!which], GM_FLOAT32);
 }
 
@@ -32,7 +33,9 @@ static int refuse_negative_exponent(const gmpy_operand *exponent)
 {
     PyObject *object = exponent->object;
     bool is_matrix = gmpy_is_matrix(object);
-    if ((exponent->type != GMPY_WEAK_INT && gm_dtypes[exponent->type % GM_DTYPE_COUNT].kind != 'i') || (is_matrix && !gm_array_size(gmpy_array(object))))
+    if ((exponent->type != GMPY_WEAK_INT &&
+         gm_dtypes[exponent->type % GM_DTYPE_COUNT].kind != 'i') ||
+        (is_matrix && !gm_array_size(gmpy_array(object))))
         return 0;
     PyObject *least = is_matrix ? PyObject_CallMethod(object, "min", NULL) : Py_NewRef(object);
     if (!least)
@@ -74,13 +77,15 @@ static int build(call *made, gm_op op, const gmpy_operand *operands, const gmpy_
         dtypes[1] = dtypes[2] = result;
     } else {
         gmpy_loop loop;
-        if (gmpy_resolve(&loop, op, operands[0].type, count > 1 ? operands[1].type : 0, options->dtype, options->casting))
+        if (gmpy_resolve(&loop, op, operands[0].type, count > 1 ? operands[1].type : 0,
+                         options->dtype, options->casting))
             return -1;
         dtypes[0] = loop.inputs[0];
         dtypes[1] = loop.inputs[1];
         result = loop.result;
     }
-    made->root = (gm_term){GM_TERM_CALL, result, .op = op, .result = result, .inputs = {made->inputs, made->inputs + 1, made->inputs + 2}};
+    made->root = (gm_term){GM_TERM_CALL, result, .op = op, .result = result,
+                           .inputs = {made->inputs, made->inputs + 1, made->inputs + 2}};
     for (int i = 0; i < count; i++)
         if (gmpy_operand_term(&made->inputs[i], &operands[i], dtypes[i]))
             return compare_out_of_range(made, operands, i);
@@ -92,9 +97,13 @@ static int assign_where(const gm_array *out, const gm_term *value, PyObject *mas
     PyObject *matrix = gmpy_as_matrix(mask, gm_array_context(out));
     if (!matrix)
         return -1;
-    gm_term chosen = gm_term_array(gmpy_array(matrix), GM_BOOL), old = gm_term_array(out, out->dtype);
-    gm_term term = {GM_TERM_CALL, out->dtype, .op = GM_OP_where, .result = out->dtype, .inputs = {&chosen, value, &old}};
-    int result = gmpy_check_cast(gmpy_array(matrix)->dtype, GM_BOOL, NPY_SAFE_CASTING, "where=") ? -1 : gmpy_assign(out, &term);
+    gm_term chosen = gm_term_array(gmpy_array(matrix), GM_BOOL),
+            old = gm_term_array(out, out->dtype);
+    gm_term term = {GM_TERM_CALL, out->dtype, .op = GM_OP_where, .result = out->dtype,
+                    .inputs = {&chosen, value, &old}};
+    int result = gmpy_check_cast(gmpy_array(matrix)->dtype, GM_BOOL, NPY_SAFE_CASTING, "where=")
+                     ? -1
+                     : gmpy_assign(out, &term);
     Py_DECREF(matrix);
     return result;
 }
@@ -106,9 +115,11 @@ static PyObject *write_to_out(call *made, gm_context *context, const gmpy_option
         return NULL;
     const gm_array *out = gmpy_array(destination.matrix);
     made->root.dtype = out->dtype;
-    int result = gmpy_check_cast(made->root.result, out->dtype, options->casting, gm_ops[made->root.op].name);
+    int result = gmpy_check_cast(made->root.result, out->dtype, options->casting,
+                                 gm_ops[made->root.op].name);
     if (!result)
-        result = options->where ? assign_where(out, &made->root, options->where) : gmpy_assign(out, &made->root);
+        result = options->where ? assign_where(out, &made->root, options->where)
+                                : gmpy_assign(out, &made->root);
     return gmpy_destination_close(&destination, result);
 }
 
@@ -116,7 +127,8 @@ static PyObject *write_to_out(call *made, gm_context *context, const gmpy_option
 static PyObject *evaluate_where(call *made, gm_context *context, PyObject *mask)
 {
     PyObject *value = gmpy_evaluate(context, &made->root, NULL);
-    PyObject *result = value ? gmpy_apply(GM_OP_where, (PyObject *[]){mask, value, Py_False}, NULL) : NULL;
+    PyObject *result =
+        value ? gmpy_apply(GM_OP_where, (PyObject *[]){mask, value, Py_False}, NULL) : NULL;
     Py_XDECREF(value);
     return result;
 }
@@ -126,7 +138,8 @@ PyObject *gmpy_apply(gm_op op, PyObject *const *inputs, const gmpy_options *opti
     static const gmpy_options defaults = {.casting = NPY_SAME_KIND_CASTING};
     options = options ? options : &defaults;
     int count = gm_ops[op].inputs;
-    PyObject *all[] = {inputs[0], inputs[count > 1], inputs[count - 1], options->out, options->where};
+    PyObject *all[] = {inputs[0], inputs[count > 1], inputs[count - 1], options->out,
+                       options->where};
     gm_context *context = gmpy_common_context(all, GM_COUNT(all));
     gmpy_operand operands[GM_MAX_INPUTS] = {0};
     if (!context || gmpy_operands_open(operands, inputs, count, context))
@@ -134,8 +147,9 @@ PyObject *gmpy_apply(gm_op op, PyObject *const *inputs, const gmpy_options *opti
     call made;
     PyObject *result = build(&made, op, operands, options) ? NULL
                        : options->out                      ? write_to_out(&made, context, options)
-                       : options->where                    ? evaluate_where(&made, context, options->where)
-                                                           : gmpy_scalar_if_0d(gmpy_evaluate(context, &made.root, NULL));
+                       : options->where
+                           ? evaluate_where(&made, context, options->where)
+                           : gmpy_scalar_if_0d(gmpy_evaluate(context, &made.root, NULL));
     gmpy_operands_close(operands, count);
     return result;
 }
@@ -148,8 +162,11 @@ typedef struct {
 static int parse_options(gmpy_options *options, const char **order, PyObject *keywords)
 {
     PyObject *none = PyTuple_New(0), *subok;
-    int parsed = none && PyArg_ParseTupleAndKeywords(none, keywords, "|$OOOO&zO:ufunc", GMPY_KEYWORDS("out", "where", "dtype", "casting", "order", "subok"),
-                                                     &options->out, &options->where, &options->dtype, PyArray_CastingConverter, &options->casting, order, &subok);
+    int parsed = none && PyArg_ParseTupleAndKeywords(
+                             none, keywords, "|$OOOO&zO:ufunc",
+                             GMPY_KEYWORDS("out", "where", "dtype", "casting", "order", "subok"),
+                             &options->out, &options->where, &options->dtype,
+                             PyArray_CastingConverter, &options->casting, order, &subok);
     Py_XDECREF(none);
     return parsed ? 0 : -1;
 }
@@ -161,11 +178,13 @@ static PyObject *ufunc_call(PyObject *self, PyObject *arguments, PyObject *keywo
     PyObject *given[GM_MAX_INPUTS + 1] = {0};
     gmpy_options options = {.casting = NPY_SAME_KIND_CASTING};
     const char *order = NULL;
-    if (!PyArg_UnpackTuple(arguments, gm_ops[op].name, count, count + 1, given, given + 1, given + 2, given + 3) ||
+    if (!PyArg_UnpackTuple(arguments, gm_ops[op].name, count, count + 1, given, given + 1,
+                           given + 2, given + 3) ||
         (keywords && parse_options(&options, &order, keywords)))
         return NULL;
     if (given[count] && options.out)
-        return PyErr_Format(PyExc_TypeError, "%s() got 'out' both by position and by keyword", gm_ops[op].name);
+        return PyErr_Format(PyExc_TypeError, "%s() got 'out' both by position and by keyword",
+                            gm_ops[op].name);
 
     PyObject *out = options.out ? options.out : given[count];
     if (out && PyTuple_Check(out) && PyTuple_Size(out) == 1)
@@ -178,7 +197,9 @@ static PyObject *ufunc_call(PyObject *self, PyObject *arguments, PyObject *keywo
         return result;
     gm_order wanted;
     const gm_array *array = gmpy_array(result);
-    PyObject *ordered = gmpy_parse_order(&wanted, order, &array->layout, gm_itemsize(array->dtype)) ? NULL : gmpy_copy(array, array->dtype, &wanted);
+    PyObject *ordered = gmpy_parse_order(&wanted, order, &array->layout, gm_itemsize(array->dtype))
+                            ? NULL
+                            : gmpy_copy(array, array->dtype, &wanted);
     Py_DECREF(result);
     return ordered;
 }
@@ -196,9 +217,10 @@ static PyObject *ufunc_numpy(PyObject *self, void *unused)
 static PyObject *ufunc_doc(PyObject *self, void *unused)
 {
     const gm_op_info *op = &gm_ops[((ufunc_object *)self)->op];
-    return PyUnicode_FromFormat("%s(%s, /, out=None, *, where=True, dtype=None, casting='same_kind', order='K')\n\n"
-                                "numpy.%s on the device, fused with the operations around it.",
-                                op->name, op->inputs == 1 ? "x" : "x1, x2", op->name);
+    return PyUnicode_FromFormat(
+        "%s(%s, /, out=None, *, where=True, dtype=None, casting='same_kind', order='K')\n\n"
+        "numpy.%s on the device, fused with the operations around it.",
+        op->name, op->inputs == 1 ? "x" : "x1, x2", op->name);
 }
 
 static PyObject *ufunc_repr(PyObject *self)
@@ -223,14 +245,20 @@ static int add_ufunc(PyObject *module, gm_op op)
 
 int gmpy_ufunc_init(PyObject *module)
 {
-    static PyGetSetDef attributes[] = {{"__name__", ufunc_name, NULL, NULL, NULL},
-                                       {"__doc__", ufunc_doc, NULL, NULL, NULL},
-                                       {"numpy", ufunc_numpy, NULL, "The NumPy ufunc that this one stands for.", NULL},
-                                       {0}};
-    PyType_Slot slots[] = {{Py_tp_call, (void *)ufunc_call}, {Py_tp_repr, (void *)ufunc_repr}, {Py_tp_getset, attributes}, {0, NULL}};
-    PyType_Spec spec = {"gpumat.ufunc", sizeof(ufunc_object), 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
-    if (!(gmpy.ufunc_type = (PyTypeObject *)PyType_FromSpec(&spec)) || PyModule_AddType(module, gmpy.ufunc_type) < 0 ||
-        !(gmpy.ufuncs = PyDict_New()) || PyModule_AddObjectRef(module, "_ufuncs", gmpy.ufuncs) < 0)
+    static PyGetSetDef attributes[] = {
+        {"__name__", ufunc_name, NULL, NULL, NULL},
+        {"__doc__", ufunc_doc, NULL, NULL, NULL},
+        {"numpy", ufunc_numpy, NULL, "The NumPy ufunc that this one stands for.", NULL},
+        {0}};
+    PyType_Slot slots[] = {{Py_tp_call, (void *)ufunc_call},
+                           {Py_tp_repr, (void *)ufunc_repr},
+                           {Py_tp_getset, attributes},
+                           {0, NULL}};
+    PyType_Spec spec = {"gpumat.ufunc", sizeof(ufunc_object), 0,
+                        Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
+    if (!(gmpy.ufunc_type = (PyTypeObject *)PyType_FromSpec(&spec)) ||
+        PyModule_AddType(module, gmpy.ufunc_type) < 0 || !(gmpy.ufuncs = PyDict_New()) ||
+        PyModule_AddObjectRef(module, "_ufuncs", gmpy.ufuncs) < 0)
         return -1;
     for (int op = 0; op < GM_OP_COUNT; op++)
         if (add_ufunc(module, op))

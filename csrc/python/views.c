@@ -22,7 +22,8 @@ PyObject *gmpy_view(PyObject *base, gm_dtype dtype, const gm_layout *layout)
 static PyObject *fitted_view(PyObject *base, gm_dtype dtype, const gm_layout *layout)
 {
     gm_array array = {gmpy_array(base)->buffer, dtype, *layout};
-    if (!gm_buffer_fits(array.buffer, layout) && GMPY_RUN(gm_array_context(&array), gm_array_make_fit(&array)))
+    if (!gm_buffer_fits(array.buffer, layout) &&
+        GMPY_RUN(gm_array_context(&array), gm_array_make_fit(&array)))
         return NULL;
     return gmpy_view(base, dtype, layout);
 }
@@ -51,7 +52,8 @@ static PyObject *matrix_mT(PyObject *self, void *unused)
 {
     int ndim = gmpy_array(self)->layout.ndim;
     if (ndim < 2)
-        return PyErr_Format(PyExc_ValueError, "a matrix transpose needs at least 2 dimensions, not %d", ndim);
+        return PyErr_Format(PyExc_ValueError,
+                            "a matrix transpose needs at least 2 dimensions, not %d", ndim);
     return swapped(self, ndim - 2, ndim - 1);
 }
 
@@ -59,7 +61,8 @@ static PyObject *matrix_swapaxes(PyObject *self, PyObject *arguments)
 {
     PyObject *first, *second;
     int axis, other, ndim = gmpy_array(self)->layout.ndim;
-    if (!PyArg_UnpackTuple(arguments, "swapaxes", 2, 2, &first, &second) || gmpy_parse_axis(&axis, first, ndim) || gmpy_parse_axis(&other, second, ndim))
+    if (!PyArg_UnpackTuple(arguments, "swapaxes", 2, 2, &first, &second) ||
+        gmpy_parse_axis(&axis, first, ndim) || gmpy_parse_axis(&other, second, ndim))
         return NULL;
     return swapped(self, axis, other);
 }
@@ -90,7 +93,8 @@ static PyObject *matrix_transpose(PyObject *self, PyObject *arguments)
         seen |= 1u << order.axes[i];
     }
     if (axes.ndim != ndim || seen != (1u << ndim) - 1)
-        return PyErr_Format(PyExc_ValueError, "the axes %R are not a permutation of %d dimensions", given, ndim);
+        return PyErr_Format(PyExc_ValueError, "the axes %R are not a permutation of %d dimensions",
+                            given, ndim);
     return permuted(self, &order);
 }
 
@@ -99,13 +103,17 @@ static PyObject *matrix_squeeze(PyObject *self, PyObject *arguments, PyObject *k
     gm_layout layout = gmpy_array(self)->layout;
     PyObject *chosen = Py_None;
     gm_axes axes;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|O:squeeze", GMPY_KEYWORDS("axis"), &chosen) || gmpy_parse_axes(&axes, chosen, layout.ndim))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|O:squeeze", GMPY_KEYWORDS("axis"),
+                                     &chosen) ||
+        gmpy_parse_axes(&axes, chosen, layout.ndim))
         return NULL;
     for (int axis = layout.ndim - 1; axis >= 0; axis--) {
         if (axes >> axis & 1 && layout.shape[axis] == 1)
             gm_layout_remove(&layout, axis);
         else if (axes >> axis & 1 && chosen != Py_None)
-            return PyErr_Format(PyExc_ValueError, "cannot squeeze out axis %d, whose length is %lld", axis, (long long)layout.shape[axis]);
+            return PyErr_Format(PyExc_ValueError,
+                                "cannot squeeze out axis %d, whose length is %lld", axis,
+                                (long long)layout.shape[axis]);
     }
     return gmpy_view(self, gmpy_array(self)->dtype, &layout);
 }
@@ -125,14 +133,16 @@ static int complete_shape(gm_layout *shape, const gm_array *array)
             shape->shape[unknown] = size / rest;
         return 0;
     }
-    PyErr_Format(PyExc_ValueError, "cannot reshape a matrix of size %lld into shape %s", (long long)size, gm_layout_describe(shape).text);
+    PyErr_Format(PyExc_ValueError, "cannot reshape a matrix of size %lld into shape %s",
+                 (long long)size, gm_layout_describe(shape).text);
     return -1;
 }
 
 typedef enum { IF_NEEDED, ALWAYS, NEVER } copying;
 
 /* Reads the items in the order `walk`, and lays them out in C order or, if `backwards`, F order. */
-static PyObject *reshape(PyObject *self, gm_layout shape, const gm_order *walk, bool backwards, copying copies)
+static PyObject *reshape(PyObject *self, gm_layout shape, const gm_order *walk, bool backwards,
+                         copying copies)
 {
     gm_array from = *gmpy_array(self);
     int itemsize = gm_itemsize(from.dtype);
@@ -148,7 +158,8 @@ static PyObject *reshape(PyObject *self, gm_layout shape, const gm_order *walk, 
     if (copies != ALWAYS && gm_layout_reshape(&result, &from.layout, itemsize))
         base = Py_NewRef(self);
     else if (copies == NEVER)
-        return PyErr_Format(PyExc_ValueError, "cannot reshape this view into %s without a copy", gm_layout_describe(&shape).text);
+        return PyErr_Format(PyExc_ValueError, "cannot reshape this view into %s without a copy",
+                            gm_layout_describe(&shape).text);
     else if ((base = gmpy_copy(&from, from.dtype, &c)))
         gm_layout_reshape(&result, &gmpy_array(base)->layout, itemsize);
     else
@@ -165,29 +176,40 @@ static PyObject *matrix_reshape(PyObject *self, PyObject *arguments, PyObject *k
     const gm_array *array = gmpy_array(self);
     const char *letter = "C";
     PyObject *copy = Py_None, *none = keywords ? PyTuple_New(0) : NULL;
-    int parsed = !keywords || (none && PyArg_ParseTupleAndKeywords(none, keywords, "|$sO:reshape", GMPY_KEYWORDS("order", "copy"), &letter, &copy));
+    int parsed = !keywords || (none && PyArg_ParseTupleAndKeywords(none, keywords, "|$sO:reshape",
+                                                                   GMPY_KEYWORDS("order", "copy"),
+                                                                   &letter, &copy));
     Py_XDECREF(none);
     gm_layout shape;
     gm_order walk;
-    if (!parsed || gmpy_parse_shape(&shape, sequence_in(arguments)) || gmpy_parse_order(&walk, letter, &array->layout, gm_itemsize(array->dtype)))
+    if (!parsed || gmpy_parse_shape(&shape, sequence_in(arguments)) ||
+        gmpy_parse_order(&walk, letter, &array->layout, gm_itemsize(array->dtype)))
         return NULL;
     char order = (char)(letter[0] & ~' ');
     if (order == 'K')
         return PyErr_Format(PyExc_ValueError, "order 'K' is not permitted for reshaping");
     int copies = copy == Py_None ? 0 : PyObject_IsTrue(copy);
-    return copies < 0 ? NULL : reshape(self, shape, &walk, order == 'F' || walk.axes[0], copy == Py_None ? IF_NEEDED : copies ? ALWAYS : NEVER);
+    return copies < 0 ? NULL
+                      : reshape(self, shape, &walk, order == 'F' || walk.axes[0],
+                                copy == Py_None ? IF_NEEDED
+                                : copies        ? ALWAYS
+                                                : NEVER);
 }
 
-static PyObject *flat(PyObject *self, PyObject *arguments, PyObject *keywords, const char *format, bool may_share)
+static PyObject *flat(PyObject *self, PyObject *arguments, PyObject *keywords, const char *format,
+                      bool may_share)
 {
     const gm_array *array = gmpy_array(self);
     int itemsize = gm_itemsize(array->dtype);
     const char *letter = "C";
     gm_order walk;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, format, GMPY_KEYWORDS("order"), &letter) || gmpy_parse_order(&walk, letter, &array->layout, itemsize))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, format, GMPY_KEYWORDS("order"),
+                                     &letter) ||
+        gmpy_parse_order(&walk, letter, &array->layout, itemsize))
         return NULL;
     bool shares = may_share && gm_layout_is_packed(&array->layout, itemsize, &walk);
-    return reshape(self, (gm_layout){.ndim = 1, .shape = {gm_array_size(array)}}, &walk, false, shares ? IF_NEEDED : ALWAYS);
+    return reshape(self, (gm_layout){.ndim = 1, .shape = {gm_array_size(array)}}, &walk, false,
+                   shares ? IF_NEEDED : ALWAYS);
 }
 
 static PyObject *matrix_ravel(PyObject *self, PyObject *arguments, PyObject *keywords)
@@ -222,7 +244,9 @@ static PyObject *matrix_part(PyObject *self, void *is_imaginary)
 static int matrix_set_part(PyObject *self, PyObject *value, void *is_imaginary)
 {
     PyObject *part = matrix_part(self, is_imaginary);
-    int result = !part ? -1 : value ? PyObject_SetItem(part, Py_Ellipsis, value) : PyObject_DelItem(part, Py_Ellipsis);
+    int result = !part   ? -1
+                 : value ? PyObject_SetItem(part, Py_Ellipsis, value)
+                         : PyObject_DelItem(part, Py_Ellipsis);
     Py_XDECREF(part);
     return result;
 }
@@ -236,13 +260,20 @@ PyGetSetDef gmpy_view_attributes[] = {
 };
 
 PyMethodDef gmpy_view_methods[] = {
-    {"transpose", matrix_transpose, METH_VARARGS, "transpose($self, /, *axes)\n--\n\nA view with the axes permuted, or else reversed."},
-    {"swapaxes", matrix_swapaxes, METH_VARARGS, "swapaxes($self, axis1, axis2, /)\n--\n\nA view with two axes swapped."},
-    GMPY_WITH_KEYWORDS("squeeze", matrix_squeeze, "squeeze($self, /, axis=None)\n--\n\nA view without axes of length one."),
+    {"transpose", matrix_transpose, METH_VARARGS,
+     "transpose($self, /, *axes)\n--\n\nA view with the axes permuted, or else reversed."},
+    {"swapaxes", matrix_swapaxes, METH_VARARGS,
+     "swapaxes($self, axis1, axis2, /)\n--\n\nA view with two axes swapped."},
+    GMPY_WITH_KEYWORDS("squeeze", matrix_squeeze,
+                       "squeeze($self, /, axis=None)\n--\n\nA view without axes of length one."),
     GMPY_WITH_KEYWORDS("reshape", matrix_reshape,
-                       "reshape($self, /, *shape, order='C', copy=None)\n--\n\nThe same items in another shape: a view wherever NumPy gives one."),
-    GMPY_WITH_KEYWORDS("ravel", matrix_ravel, "ravel($self, /, order='C')\n--\n\nThe items in one dimension: a view if they are contiguous."),
-    GMPY_WITH_KEYWORDS("flatten", matrix_flatten, "flatten($self, /, order='C')\n--\n\nA copy in one dimension."),
+                       "reshape($self, /, *shape, order='C', copy=None)\n--\n\nThe same items in "
+                       "another shape: a view wherever NumPy gives one."),
+    GMPY_WITH_KEYWORDS("ravel", matrix_ravel,
+                       "ravel($self, /, order='C')\n--\n\nThe items in one dimension: a view if "
+                       "they are contiguous."),
+    GMPY_WITH_KEYWORDS("flatten", matrix_flatten,
+                       "flatten($self, /, order='C')\n--\n\nA copy in one dimension."),
     {0},
 };
 
@@ -250,13 +281,17 @@ static PyObject *broadcast_to(PyObject *module, PyObject *arguments)
 {
     PyObject *base, *given;
     gm_layout shape;
-    if (!PyArg_ParseTuple(arguments, "O!O:broadcast_to", gmpy.matrix_type, &base, &given) || gmpy_parse_shape(&shape, given))
+    if (!PyArg_ParseTuple(arguments, "O!O:broadcast_to", gmpy.matrix_type, &base, &given) ||
+        gmpy_parse_shape(&shape, given))
         return NULL;
     gm_array array = *gmpy_array(base);
-    if (gmpy_check(gm_layout_check_shape(&shape, gm_itemsize(array.dtype))) || gmpy_check(gm_array_check_alive(&array)))
+    if (gmpy_check(gm_layout_check_shape(&shape, gm_itemsize(array.dtype))) ||
+        gmpy_check(gm_array_check_alive(&array)))
         return NULL;
     if (!gm_layout_broadcasts_to(&array.layout, &shape))
-        return PyErr_Format(PyExc_ValueError, "cannot broadcast shape %s to %s", gm_layout_describe(&array.layout).text, gm_layout_describe(&shape).text);
+        return PyErr_Format(PyExc_ValueError, "cannot broadcast shape %s to %s",
+                            gm_layout_describe(&array.layout).text,
+                            gm_layout_describe(&shape).text);
     gm_layout_broadcast(&array.layout, &shape);
     array.buffer->owners++;
     gmpy_matrix *view = (gmpy_matrix *)gmpy_wrap(&array);
@@ -271,7 +306,8 @@ static PyObject *remap(PyObject *module, PyObject *arguments)
     PyObject *base, *lengths, *masks;
     int writable;
     gm_layout layout, sources;
-    if (!PyArg_ParseTuple(arguments, "O!OOp:remap", gmpy.matrix_type, &base, &lengths, &masks, &writable) ||
+    if (!PyArg_ParseTuple(arguments, "O!OOp:remap", gmpy.matrix_type, &base, &lengths, &masks,
+                          &writable) ||
         gmpy_parse_shape(&layout, lengths) || gmpy_parse_shape(&sources, masks) ||
         gmpy_check(gm_layout_check_shape(&layout, gm_itemsize(gmpy_array(base)->dtype))))
         return NULL;
@@ -289,7 +325,8 @@ static PyObject *remap(PyObject *module, PyObject *arguments)
         is_inside = last < whole->shape[old] || !gm_layout_size(&layout);
     }
     if (!is_inside)
-        return PyErr_Format(PyExc_ValueError, "a view of shape %R would reach outside the matrix", lengths);
+        return PyErr_Format(PyExc_ValueError, "a view of shape %R would reach outside the matrix",
+                            lengths);
     gmpy_matrix *view = (gmpy_matrix *)gmpy_view(base, gmpy_array(base)->dtype, &layout);
     if (view)
         view->is_readonly |= !writable;
@@ -297,8 +334,10 @@ static PyObject *remap(PyObject *module, PyObject *arguments)
 }
 
 PyMethodDef gmpy_view_functions[] = {
-    {"_broadcast_to", broadcast_to, METH_VARARGS, "_broadcast_to(a, shape, /)\n--\n\nA read-only view in a larger shape."},
+    {"_broadcast_to", broadcast_to, METH_VARARGS,
+     "_broadcast_to(a, shape, /)\n--\n\nA read-only view in a larger shape."},
     {"_remap", remap, METH_VARARGS,
-     "_remap(a, shape, masks, writable, /)\n--\n\nA view in which each axis steps along all of a's axes in its bit mask at once."},
+     "_remap(a, shape, masks, writable, /)\n--\n\nA view in which each axis steps along all of a's "
+     "axes in its bit mask at once."},
     {0},
 };

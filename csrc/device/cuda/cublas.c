@@ -59,8 +59,8 @@ static operand operand_of(const gm_stack *stack, int64_t rows, int64_t columns, 
 static cublasStatus_t syrk(cublasHandle_t handle, const gm_gemm *gemm, operand b, operand c)
 {
     const void *alpha = &gemm->alpha, *beta = &gemm->beta;
-#define SYRK(function)                                                                             \
-    cublas.function(handle, CUBLAS_FILL_MODE_UPPER, b.operation, gemm->n, gemm->k, alpha, b.data,  \
+#define SYRK(function)                                                                            \
+    cublas.function(handle, CUBLAS_FILL_MODE_UPPER, b.operation, gemm->n, gemm->k, alpha, b.data, \
                     b.leading, beta, c.data, c.leading)
     switch (gemm->dtype) {
     case GM_FLOAT32:
@@ -96,7 +96,8 @@ gm_status gm_cuda_gemm(gm_device *device, const gm_gemm *gemm)
     cublasComputeType_t compute = gm_needs_float64(gemm->dtype) ? CUBLAS_COMPUTE_64F
                                   : gemm->dtype == GM_FLOAT16   ? CUBLAS_COMPUTE_32F
                                   : gemm->allow_tf32            ? CUBLAS_COMPUTE_32F_FAST_TF32
-                                                                : cuda->must_insist ? CUBLAS_COMPUTE_32F_PEDANTIC : CUBLAS_COMPUTE_32F;
+                                  : cuda->must_insist           ? CUBLAS_COMPUTE_32F_PEDANTIC
+                                                                : CUBLAS_COMPUTE_32F;
     if (gemm->batch == 1)
         return check(cublas.cublasGemmEx_64(cuda->blas, b.operation, a.operation, gemm->n, gemm->m,
                                             gemm->k, &gemm->alpha, b.data, type, b.leading, a.data,

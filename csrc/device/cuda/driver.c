@@ -71,7 +71,8 @@ static gm_status cuda_memory(gm_device *device, int64_t *free_bytes, int64_t *to
 
 static gm_status cuda_pin(gm_device *device, void *host, int64_t nbytes)
 {
-    return CALL(cuMemHostRegister_v2, host, (size_t)nbytes, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+    return CALL(cuMemHostRegister_v2, host, (size_t)nbytes,
+                CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
 }
 
 static void cuda_unpin(gm_device *device, void *host)
@@ -172,8 +173,9 @@ static gm_status cuda_launch(gm_device *device, const gm_kernel *kernel, const g
     arguments[launch->handle_count] = (void *)launch->params;
     /* See begin_kernel in kernels/cuda/prelude.cu. */
     CUlaunchAttribute overlap = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, {{1}}};
-    CUlaunchConfig config = {(unsigned)launch->groups, 1, 1, (unsigned)launch->threads, 1, 1,
-                             (unsigned)kernel->shared_bytes, NULL, &overlap, kernel->starts_early};
+    CUlaunchConfig config = {
+        (unsigned)launch->groups,       1,    1,        (unsigned)launch->threads, 1, 1,
+        (unsigned)kernel->shared_bytes, NULL, &overlap, kernel->starts_early};
     return CALL(cuLaunchKernelEx, &config, kernel->function, arguments, NULL);
 }
 
@@ -245,8 +247,11 @@ static gm_status cuda_open(gm_device **out, int index)
     gm_cuda *cuda = calloc(1, sizeof *cuda);
     if (!cuda)
         return gm_fail_host_memory();
-    cuda->base = (gm_device){
-        .ops = &cuda_ops, .pitch_alignment = GM_CACHE_LINE_BYTES, .max_alloc_bytes = INT64_MAX, .is_gpu = true, .has_float64 = true};
+    cuda->base = (gm_device){.ops = &cuda_ops,
+                             .pitch_alignment = GM_CACHE_LINE_BYTES,
+                             .max_alloc_bytes = INT64_MAX,
+                             .is_gpu = true,
+                             .has_float64 = true};
     gm_status status = describe(cuda, index);
     if (status)
         free(cuda);

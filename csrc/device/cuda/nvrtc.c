@@ -57,8 +57,11 @@ static gm_status build(gm_text *binary, nvrtcProgram program, const target *targ
     int major, minor;
     GM_TRY(check(nvrtc.nvrtcVersion(&major, &minor)));
     /* Contraction is off because it would make a result's bits depend on what was fused. */
-    const char *options[] = {target->option, "--fmad=false", "-w",
-                             /* from 12.9: */ "-minimal", "--no-cache",
+    const char *options[] = {target->option,
+                             "--fmad=false",
+                             "-w",
+                             /* from 12.9: */ "-minimal",
+                             "--no-cache",
                              "--modify-stack-limit=false"};
     int count = major > 12 || minor >= 9 ? GM_COUNT(options) : 3;
 

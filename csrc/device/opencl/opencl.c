@@ -43,11 +43,11 @@ static gm_status check(cl_int result, const char *function)
 #define NO_EVENTS 0, NULL, NULL
 
 /* For the functions that return an object and report through their last argument. */
-#define CREATE(object, function, ...)                  \
-    do {                                               \
-        cl_int result;                                 \
-        (object) = cl.function(__VA_ARGS__, &result);  \
-        GM_TRY(check(result, #function));              \
+#define CREATE(object, function, ...)                 \
+    do {                                              \
+        cl_int result;                                \
+        (object) = cl.function(__VA_ARGS__, &result); \
+        GM_TRY(check(result, #function));             \
     } while (0)
 
 static gm_status opencl_alloc(gm_device *device, void **handle, int64_t nbytes)
@@ -97,10 +97,10 @@ static gm_status opencl_alloc_staging(gm_device *device, void **host, int64_t nb
 }
 
 /* The arguments that both rectangular copies take between the blocking flag and the host memory. */
-#define RECT_ARGUMENTS(rect)                                                                      \
-    (size_t[]){(size_t)((rect)->start.offset % (rect)->pitch_bytes),                              \
-               (size_t)((rect)->start.offset / (rect)->pitch_bytes), 0},                          \
-        (size_t[]){0, 0, 0}, (size_t[]){(size_t)(rect)->row_bytes, (size_t)(rect)->rows, 1},      \
+#define RECT_ARGUMENTS(rect)                                                                 \
+    (size_t[]){(size_t)((rect)->start.offset % (rect)->pitch_bytes),                         \
+               (size_t)((rect)->start.offset / (rect)->pitch_bytes), 0},                     \
+        (size_t[]){0, 0, 0}, (size_t[]){(size_t)(rect)->row_bytes, (size_t)(rect)->rows, 1}, \
         (size_t)(rect)->pitch_bytes, 0, (size_t)(rect)->row_bytes, 0
 
 static gm_status opencl_upload(gm_device *device, const gm_rect *to, const void *from)
@@ -271,7 +271,8 @@ static gm_status describe(opencl *self)
     gm_device *device = &self->base;
     cl_ulong type, single, twice = 0;
     cl_uint alignment_bits;
-#define QUERY(name, variable) CALL(clGetDeviceInfo, self->id, name, sizeof(variable), &(variable), NULL)
+#define QUERY(name, variable) \
+    CALL(clGetDeviceInfo, self->id, name, sizeof(variable), &(variable), NULL)
     GM_TRY(QUERY(CL_DEVICE_NAME, device->model));
     GM_TRY(QUERY(CL_DRIVER_VERSION, device->driver));
     GM_TRY(QUERY(CL_DEVICE_TYPE, type));

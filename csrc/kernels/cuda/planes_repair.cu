@@ -2,7 +2,8 @@
  * columns, the host passes the transposed product. */
 
 CROWDED_KERNEL(GM_GROUP_THREADS, RESIDENT_GROUPS)
-gm_planes_repair(const char *a, const char *b, char *c, char *guard, char *planes, const __grid_constant__ gm_planes_params p)
+gm_planes_repair(const char *a, const char *b, char *c, char *guard, char *planes,
+                 const __grid_constant__ gm_planes_params p)
 {
     begin_kernel();
     SHARED tile_memory tile;
@@ -12,9 +13,11 @@ gm_planes_repair(const char *a, const char *b, char *c, char *guard, char *plane
     const int count = array_at<i32>(guard, p.guard[0].counts)[list];
     const i32 *rows = array_at<i32>(guard, p.guard[0].lists) + list * product.a.lines;
     /* Where a repaired row meets a repaired column, the entry must be updated only once. */
-    const i32 *skipped = p.repairs_columns ? array_at<i32>(guard, p.guard[1].shifts) + batch * product.b.lines : 0;
+    const i32 *skipped =
+        p.repairs_columns ? array_at<i32>(guard, p.guard[1].shifts) + batch * product.b.lines : 0;
 
-    const i64 row_tiles = (count + BM - 1) / BM, tiles = row_tiles * ((product.b.lines + BN - 1) / BN);
+    const i64 row_tiles = (count + BM - 1) / BM,
+              tiles = row_tiles * ((product.b.lines + BN - 1) / BN);
     for (i64 index = group_id() % groups; index < tiles; index += groups) {
         const i64 row = index % row_tiles * BM;
         multiply_tile(&tile, a + product.a.offset + batch * product.a.batch_stride,

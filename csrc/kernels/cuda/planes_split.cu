@@ -18,7 +18,8 @@ INLINE void load_tile(source_tile &tile, const char *matrix, const gm_factor_par
 {
     const int items = 4 / PARTS, depth_items = DEPTH / PARTS;
     const i64 first_deep = (i64)block * depth_items;
-    const int lines = (int)MIN(factor.lines - first_line, LINES), depth = (int)MIN(k - first_deep, depth_items);
+    const int lines = (int)MIN(factor.lines - first_line, LINES),
+              depth = (int)MIN(k - first_deep, depth_items);
     matrix += first_line * factor.line_stride + first_deep * factor.depth_stride;
 
     const int across = factor.along_depth ? depth_items / items : LINES / items;
@@ -27,8 +28,10 @@ INLINE void load_tile(source_tile &tile, const char *matrix, const gm_factor_par
     UNROLL
     for (int i = 0; i < 4; i++) {
         const int major = thread_id() / across + i * major_step;
-        const int line = factor.along_depth ? major : minor, deep = factor.along_depth ? minor : major;
-        const int count = factor.along_depth ? (line < lines ? depth - deep : 0) : (deep < depth ? lines - line : 0);
+        const int line = factor.along_depth ? major : minor,
+                  deep = factor.along_depth ? minor : major;
+        const int count = factor.along_depth ? (line < lines ? depth - deep : 0)
+                                             : (deep < depth ? lines - line : 0);
         const char *address = matrix + line * factor.line_stride + deep * factor.depth_stride;
         if (factor.packed && count >= items) {
             packs[i].raw = AT(const raw16, address);
@@ -44,7 +47,8 @@ INLINE void load_tile(source_tile &tile, const char *matrix, const gm_factor_par
     for (int i = 0; i < 4; i++) {
         const int major = thread_id() / across + i * major_step;
         const u32 words[4] = {packs[i].raw.x, packs[i].raw.y, packs[i].raw.z, packs[i].raw.w};
-        float *first = factor.along_depth ? &tile[major][minor * PARTS] : &tile[minor][major * PARTS];
+        float *first =
+            factor.along_depth ? &tile[major][minor * PARTS] : &tile[minor][major * PARTS];
         const int item_step = factor.along_depth ? PARTS : DEPTH + 1;
         UNROLL
         for (int j = 0; j < 4; j++)
@@ -64,14 +68,17 @@ INLINE uint4 merge(uint4 s, uint4 other)
 
 #if SCAN
 CROWDED_KERNEL(GM_GROUP_THREADS, 4)
-gm_planes_scan(const char *a, const char *b, char *c, char *guard, char *planes, const __grid_constant__ gm_planes_params p)
+gm_planes_scan(const char *a, const char *b, char *c, char *guard, char *planes,
+               const __grid_constant__ gm_planes_params p)
 {
     begin_kernel();
     SHARED source_tile tile;
     const int side = group_id() >= p.sides[0].groups;
     const gm_factor_params &factor = side ? p.product.b : p.product.a;
-    const int index = group_id() - side * p.sides[0].groups, strips = (factor.lines + LINES - 1) / LINES;
-    const int first_line = index % strips * LINES, part = index / strips % p.parts, batch = index / strips / p.parts;
+    const int index = group_id() - side * p.sides[0].groups,
+              strips = (factor.lines + LINES - 1) / LINES;
+    const int first_line = index % strips * LINES, part = index / strips % p.parts,
+              batch = index / strips / p.parts;
     const char *matrix = (side ? b : a) + factor.offset + batch * factor.batch_stride;
     const int line = thread_id() / THREADS_PER_LINE, deep = thread_id() % THREADS_PER_LINE * 8;
 
@@ -83,7 +90,8 @@ gm_planes_scan(const char *a, const char *b, char *c, char *guard, char *planes,
         for (int i = 0; i < 16; i++) {
             const float size = fabs(tile[line + i / 8 * LINE_STEP][deep + i % 8]);
             const u32 bits = as_uint(size);
-            summaries[i / 8] = merge(summaries[i / 8], {size < INFINITY ? bits : 0, bits - 1, bits != 0, as_uint(size - trunc(size))});
+            summaries[i / 8] = merge(summaries[i / 8], {size < INFINITY ? bits : 0, bits - 1,
+                                                        bits != 0, as_uint(size - trunc(size))});
         }
         group_barrier();
     }
@@ -97,7 +105,9 @@ gm_planes_scan(const char *a, const char *b, char *c, char *guard, char *planes,
                           __shfl_xor_sync(~0u, s.z, step), __shfl_xor_sync(~0u, s.w, step)});
         const int which = first_line + line + i * LINE_STEP;
         if (deep == 0 && which < factor.lines)
-            array_at<uint4>(guard, p.guard[side].summaries)[((i64)batch * p.parts + part) * factor.lines + which] = s;
+            array_at<uint4>(
+                guard,
+                p.guard[side].summaries)[((i64)batch * p.parts + part) * factor.lines + which] = s;
     }
     if (first_line == 0 && part == 0 && thread_id() == 0)
         array_at<int2>(guard, p.guard[side].counts)[batch] = {0, 0};
@@ -117,7 +127,8 @@ INLINE int verdict_on(uint4 summary, i64 k)
     /* Two float16 planes keep 23 bits of entries within 2^27 of the largest. That lost bit and the
      * dropped product of the low planes average out only over a few dozen terms, and would make
      * whole numbers past 2048 inexact. */
-    const bool unfit_for_halves = range > 27 || nonzeros * nonzeros < 32 * PARTS * k || (whole && largest > 2048);
+    const bool unfit_for_halves =
+        range > 27 || nonzeros * nonzeros < 32 * PARTS * k || (whole && largest > 2048);
     /* Three bfloat16 planes keep every bit, unless an entry or a product underflows. */
     const bool unfit_for_bfloats = range > 157 || (exponent > 35 && range > 40);
     return exponent * (1 << FLAG_BITS) + unfit_for_halves * UNFIT_FOR_HALVES +
@@ -125,7 +136,8 @@ INLINE int verdict_on(uint4 summary, i64 k)
 }
 
 KERNEL(GM_GROUP_THREADS)
-gm_planes_judge(const char *a, const char *b, char *c, char *guard, char *planes, const __grid_constant__ gm_planes_params p)
+gm_planes_judge(const char *a, const char *b, char *c, char *guard, char *planes,
+                const __grid_constant__ gm_planes_params p)
 {
     begin_kernel();
     const int side = group_id() >= p.sides[0].groups;
@@ -137,16 +149,17 @@ gm_planes_judge(const char *a, const char *b, char *c, char *guard, char *planes
         return;
 
     uint4 summary = EMPTY_SUMMARY;
-    _Pragma("unroll 8")
-    for (int part = 0; part < p.parts; part++)
-        summary = merge(summary, array_at<uint4>(guard, offsets.summaries)[(batch * p.parts + part) * lines + line]);
+    _Pragma("unroll 8") for (int part = 0; part < p.parts; part++) summary = merge(
+        summary,
+        array_at<uint4>(guard, offsets.summaries)[(batch * p.parts + part) * lines + line]);
     const int verdict = verdict_on(summary, p.product.k);
     array_at<i32>(guard, offsets.verdicts)[index] = verdict;
 
     /* The lists come out in any order, which no result depends on. */
     for (int unfit = HALVES; unfit <= BFLOATS; unfit++) {
         if (verdict & (1 << unfit)) {
-            const int place = atomicAdd(array_at<i32>(guard, offsets.counts) + 2 * batch + unfit, 1);
+            const int place =
+                atomicAdd(array_at<i32>(guard, offsets.counts) + 2 * batch + unfit, 1);
             array_at<i32>(guard, offsets.lists)[(2 * batch + unfit) * lines + place] = (i32)line;
         }
     }
@@ -189,14 +202,16 @@ INLINE void store_planes(char *planes, const gm_planes_params &p, int side, int 
         u32 pairs[4];
         UNROLL
         for (int i = 0; i < 4; i++)
-            pairs[i] = chosen == HALVES ? peel_halves(values[2 * i], values[2 * i + 1])
-                                        : peel_bfloats(values[2 * i], values[2 * i + 1], whole && plane == 0);
+            pairs[i] = chosen == HALVES
+                           ? peel_halves(values[2 * i], values[2 * i + 1])
+                           : peel_bfloats(values[2 * i], values[2 * i + 1], whole && plane == 0);
         AT(raw16, address) = {pairs[0], pairs[1], pairs[2], pairs[3]};
     }
 }
 
 KERNEL(GM_GROUP_THREADS)
-gm_planes_split(const char *a, const char *b, char *c, char *guard, char *planes, const __grid_constant__ gm_planes_params p)
+gm_planes_split(const char *a, const char *b, char *c, char *guard, char *planes,
+                const __grid_constant__ gm_planes_params p)
 {
     begin_kernel();
     SHARED source_tile tile;
@@ -204,7 +219,8 @@ gm_planes_split(const char *a, const char *b, char *c, char *guard, char *planes
     const int reversed = gridDim.x - 1 - group_id(), side = reversed >= p.sides[0].groups;
     const gm_factor_params &factor = side ? p.product.b : p.product.a;
     const gm_panel_side &panel = p.sides[side];
-    const int index = reversed - side * p.sides[0].groups, strips = (panel.lines + LINES - 1) / LINES;
+    const int index = reversed - side * p.sides[0].groups,
+              strips = (panel.lines + LINES - 1) / LINES;
     const int strip = factor.along_depth ? index / p.blocks % strips : index % strips;
     const int block = factor.along_depth ? index % p.blocks : index / strips % p.blocks;
     const int batch = index / strips / p.blocks;
@@ -226,20 +242,24 @@ gm_planes_split(const char *a, const char *b, char *c, char *guard, char *planes
         const int deep = thread_id() % THREADS_PER_LINE * 8, verdict = verdicts[i];
         const int shift = (chosen == HALVES ? 14 : 47) - (verdict >> FLAG_BITS);
         if (block == 0 && deep == 0 && line < panel.lines)
-            array_at<i32>(guard, p.guard[side].shifts)[batch * factor.lines + panel.first_line + line] =
+            array_at<i32>(guard,
+                          p.guard[side].shifts)[batch * factor.lines + panel.first_line + line] =
                 verdict & (1 << chosen) ? GM_REPAIRED : shift;
 
         float values[8], swapped[8];
         UNROLL
         for (int j = 0; j < 8; j++)
-            swapped[j ^ 1] = values[j] = tile[row][deep + j] * power_of_two(shift / 2) * power_of_two(shift - shift / 2);
+            swapped[j ^ 1] = values[j] =
+                tile[row][deep + j] * power_of_two(shift / 2) * power_of_two(shift - shift / 2);
         if (COMPLEX && side) {
             UNROLL
             for (int j = 1; j < 8; j += 2)
                 values[j] = -values[j];
-            store_planes(planes, p, side, batch, 2 * line + 1, block, swapped, chosen, verdict & WHOLE);
+            store_planes(planes, p, side, batch, 2 * line + 1, block, swapped, chosen,
+                         verdict & WHOLE);
         }
-        store_planes(planes, p, side, batch, side ? PARTS * line : line, block, values, chosen, verdict & WHOLE);
+        store_planes(planes, p, side, batch, side ? PARTS * line : line, block, values, chosen,
+                     verdict & WHOLE);
     }
 }
 #endif

@@ -2,7 +2,8 @@
 
 #define KERNEL(threads) extern "C" __global__ __launch_bounds__(threads) void
 /* Also limits its registers, so that this many groups fit on one processor. */
-#define CROWDED_KERNEL(threads, groups) extern "C" __global__ __launch_bounds__(threads, groups) void
+#define CROWDED_KERNEL(threads, groups) \
+    extern "C" __global__ __launch_bounds__(threads, groups) void
 #define INLINE static __device__ __forceinline__
 #define GLOBAL
 #define LOCAL
@@ -16,7 +17,8 @@ typedef unsigned long long u64;
 /* Each kernel's first statement. From Hopper on, a kernel is started while the one before it is
  * still finishing, which hides much of a launch's cost, and waits here for that one's results. */
 #if __CUDA_ARCH__ >= 900
-#define begin_kernel() asm volatile("griddepcontrol.wait;\ngriddepcontrol.launch_dependents;" ::: "memory")
+#define begin_kernel() \
+    asm volatile("griddepcontrol.wait;\ngriddepcontrol.launch_dependents;" ::: "memory")
 #else
 #define begin_kernel()
 #endif

@@ -15,8 +15,10 @@ static double estimate(gm_choice *choice, const gm_product *product, const gm_de
      * b, which costs a cache line each if b is in column order. */
     const int64_t *strides = product->b.layout.strides;
     int64_t apart = gm_min(gm_abs(strides[GM_COLUMN_AXIS]), GM_CACHE_LINE_BYTES);
-    double lines = (double)(gm_min(gm_product_extents(product).n, 32) * apart) / GM_CACHE_LINE_BYTES;
-    double busy = (double)entries * (95 + (double)k * (9 + 0.9 * lines)) / (GM_INSTRUCTIONS_PER_SECOND * device->processors);
+    double lines =
+        (double)(gm_min(gm_product_extents(product).n, 32) * apart) / GM_CACHE_LINE_BYTES;
+    double busy = (double)entries * (95 + (double)k * (9 + 0.9 * lines)) /
+                  (GM_INSTRUCTIONS_PER_SECOND * device->processors);
     double memory = gm_product_memory_seconds(product, device);
     return gm_launch_seconds(1, sqrt(busy * busy + memory * memory));
 }
@@ -36,8 +38,10 @@ static gm_status run(const gm_product *product, const void *choice)
     params.rows = gm_divider_of(gemm.m);
     params.count = gemm.batch * gemm.m * gemm.n;
     void *handles[] = {gemm.a.start.handle, gemm.b.start.handle, gemm.c.start.handle};
-    return gm_kernels_run(&gm_array_context(&product->c)->kernels, &(gm_variant){&recipe, &gemm.dtype, sizeof gemm.dtype},
-                          &(gm_launch){gm_ceil_div(params.count, GM_GROUP_THREADS), GM_GROUP_THREADS, 3, handles, &params, sizeof params});
+    return gm_kernels_run(&gm_array_context(&product->c)->kernels,
+                          &(gm_variant){&recipe, &gemm.dtype, sizeof gemm.dtype},
+                          &(gm_launch){gm_ceil_div(params.count, GM_GROUP_THREADS),
+                                       GM_GROUP_THREADS, 3, handles, &params, sizeof params});
 }
 
 const gm_path gm_path_direct = {"direct", estimate, run, true};

@@ -13,12 +13,17 @@ static int stack_ndim(const gm_layout *operand)
 gm_status gm_matmul_shape(gm_layout *out, const gm_layout *a, const gm_layout *b)
 {
     if (!a->ndim || !b->ndim)
-        return gm_fail(GM_ERR_VALUE, "matmul needs operands of at least one dimension, not shapes %s and %s; use * to scale",
-                       gm_layout_describe(a).text, gm_layout_describe(b).text);
+        return gm_fail(
+            GM_ERR_VALUE,
+            "matmul needs operands of at least one dimension, not shapes %s and %s; use * to scale",
+            gm_layout_describe(a).text, gm_layout_describe(b).text);
     int64_t a_depth = a->shape[a->ndim - 1], b_depth = b->shape[stack_ndim(b)];
     if (a_depth != b_depth)
-        return gm_fail(GM_ERR_VALUE, "matmul cannot multiply shapes %s and %s: the inner sizes %lld and %lld differ",
-                       gm_layout_describe(a).text, gm_layout_describe(b).text, (long long)a_depth, (long long)b_depth);
+        return gm_fail(
+            GM_ERR_VALUE,
+            "matmul cannot multiply shapes %s and %s: the inner sizes %lld and %lld differ",
+            gm_layout_describe(a).text, gm_layout_describe(b).text, (long long)a_depth,
+            (long long)b_depth);
     out->ndim = 0;
     if (stack_ndim(a) || stack_ndim(b)) {
         gm_layout other = *b;
@@ -26,7 +31,8 @@ gm_status gm_matmul_shape(gm_layout *out, const gm_layout *a, const gm_layout *b
         out->ndim = stack_ndim(a);
         other.ndim = stack_ndim(b);
         if (gm_layout_broadcast_shapes(out, &other))
-            return gm_fail(GM_ERR_VALUE, "matmul cannot broadcast the stacks of shapes %s and %s together",
+            return gm_fail(GM_ERR_VALUE,
+                           "matmul cannot broadcast the stacks of shapes %s and %s together",
                            gm_layout_describe(a).text, gm_layout_describe(b).text);
     }
     if (a->ndim > 1)
@@ -36,17 +42,20 @@ gm_status gm_matmul_shape(gm_layout *out, const gm_layout *a, const gm_layout *b
     return GM_OK;
 }
 
-gm_status gm_matmul_check_destination(const gm_layout *destination, const gm_layout *a, const gm_layout *b)
+gm_status gm_matmul_check_destination(const gm_layout *destination, const gm_layout *a,
+                                      const gm_layout *b)
 {
     gm_layout shape;
     GM_TRY(gm_matmul_shape(&shape, a, b));
     int core = (a->ndim > 1) + (b->ndim > 1);
-    bool fits = gm_layout_broadcasts_to(&shape, destination) && destination->ndim - core + 2 <= GM_MAX_DIMS;
+    bool fits =
+        gm_layout_broadcasts_to(&shape, destination) && destination->ndim - core + 2 <= GM_MAX_DIMS;
     for (int back = 1; fits && back <= core; back++)
         fits = shape.shape[shape.ndim - back] == destination->shape[destination->ndim - back];
     if (fits)
         return GM_OK;
-    return gm_fail(GM_ERR_VALUE, "matmul cannot write a result of shape %s to a destination of shape %s",
+    return gm_fail(GM_ERR_VALUE,
+                   "matmul cannot write a result of shape %s to a destination of shape %s",
                    gm_layout_describe(&shape).text, gm_layout_describe(destination).text);
 }
 
@@ -59,7 +68,8 @@ static void transpose(gm_array *array)
 static bool view_as_stack(gm_array *array, int64_t batch, int64_t rows, int64_t columns)
 {
     gm_layout stack = {.ndim = 3, .shape = {batch, rows, columns}};
-    if (!gm_layout_reshape(&stack, &array->layout, gm_itemsize(array->dtype)) || !gm_buffer_fits(array->buffer, &stack))
+    if (!gm_layout_reshape(&stack, &array->layout, gm_itemsize(array->dtype)) ||
+        !gm_buffer_fits(array->buffer, &stack))
         return false;
     array->layout = stack;
     return true;
@@ -72,7 +82,8 @@ static gm_status run_stack(gm_product *product)
     if (size.batch > 1 && !product->b.layout.strides[GM_BATCH_AXIS]) {
         /* Many matrices times one are a single taller matrix times that one. */
         gm_array a = product->a, c = product->c;
-        if (view_as_stack(&a, 1, size.batch * size.m, size.k) && view_as_stack(&c, 1, size.batch * size.m, size.n)) {
+        if (view_as_stack(&a, 1, size.batch * size.m, size.k) &&
+            view_as_stack(&c, 1, size.batch * size.m, size.n)) {
             product->a = a;
             product->c = c;
             product->b.layout.shape[GM_BATCH_AXIS] = 1;
@@ -80,7 +91,8 @@ static gm_status run_stack(gm_product *product)
         }
     }
     const int64_t *strides = product->c.layout.strides;
-    if (size.m > 1 && size.n > 1 && gm_abs(strides[GM_ROW_AXIS]) < gm_abs(strides[GM_COLUMN_AXIS])) {
+    if (size.m > 1 && size.n > 1 &&
+        gm_abs(strides[GM_ROW_AXIS]) < gm_abs(strides[GM_COLUMN_AXIS])) {
         gm_array a = product->a;
         product->a = product->b;
         product->b = a;
@@ -116,7 +128,8 @@ static gm_status run_with_restacked(const gm_product *product, bool restacks_a)
 {
     gm_product copied = *product;
     gm_array *input = restacks_a ? &copied.a : &copied.b, original = *input;
-    GM_TRY(gm_array_temporary(input, gm_array_context(&original), original.dtype, &original.layout));
+    GM_TRY(
+        gm_array_temporary(input, gm_array_context(&original), original.dtype, &original.layout));
     gm_status status = gm_copy(input, &original);
     if (!status)
         status = run_stacks(&copied, NULL);
@@ -139,7 +152,8 @@ static gm_status run_stacks(const gm_product *product, const void *unused)
     double copied = (double)batch * (double)(!has_a * m * k + !has_b * k * n + !has_c * m * n);
     if (copied * gm_itemsize(product->c.dtype) > (double)largest_restacked_bytes)
         return loop_over_shortest_axis(product);
-    return has_c ? run_with_restacked(product, !has_a) : gm_product_through_temporary(product, run_stacks, NULL);
+    return has_c ? run_with_restacked(product, !has_a)
+                 : gm_product_through_temporary(product, run_stacks, NULL);
 }
 
 static gm_status run(const gm_product *product, const void *unused)
@@ -183,7 +197,8 @@ static gm_status convert_and_run(gm_array copies[2], gm_product *product, gm_dty
         GM_TRY(convert(&copies[1], &product->b, dtype));
     }
     GM_TRY(gm_begin_write(&product->c));
-    if (product->c.dtype != dtype || gm_array_may_overlap(&product->c, &product->a) || gm_array_may_overlap(&product->c, &product->b))
+    if (product->c.dtype != dtype || gm_array_may_overlap(&product->c, &product->a) ||
+        gm_array_may_overlap(&product->c, &product->b))
         return gm_product_through_temporary(product, run, NULL);
     return run(product, NULL);
 }
@@ -191,7 +206,8 @@ static gm_status convert_and_run(gm_array copies[2], gm_product *product, gm_dty
 gm_status gm_matmul_into(const gm_array *c, const gm_matmul *matmul)
 {
     gm_context *context = gm_array_context(c);
-    gm_term a = gm_term_array(matmul->a, matmul->dtype), b = gm_term_array(matmul->b, matmul->dtype);
+    gm_term a = gm_term_array(matmul->a, matmul->dtype),
+            b = gm_term_array(matmul->b, matmul->dtype);
     GM_TRY(gm_term_check(&a, context));
     GM_TRY(gm_term_check(&b, context));
     GM_TRY(gm_array_check_alive(c));
@@ -199,7 +215,8 @@ gm_status gm_matmul_into(const gm_array *c, const gm_matmul *matmul)
     if (!gm_array_size(c) || !gm_array_size(matmul->a))
         return gm_product_blend(c, NULL, scalars, &matmul->alpha, &matmul->beta);
 
-    gm_product product = {*matmul->a, *matmul->b, *c, matmul->alpha, matmul->beta, matmul->precision, false};
+    gm_product product = {*matmul->a,   *matmul->b,        *c,   matmul->alpha,
+                          matmul->beta, matmul->precision, false};
     if (matmul->b->layout.ndim == 1) {
         gm_layout_insert(&product.b.layout, 1);
         gm_layout_insert(&product.c.layout, product.c.layout.ndim);

@@ -21,7 +21,8 @@ typedef struct {
 gm_status gm_matmul_shape(gm_layout *out, const gm_layout *a, const gm_layout *b);
 
 /* Refuses a destination that cannot hold a result of that shape, stacked as often as it likes. */
-gm_status gm_matmul_check_destination(const gm_layout *destination, const gm_layout *a, const gm_layout *b);
+gm_status gm_matmul_check_destination(const gm_layout *destination, const gm_layout *a,
+                                      const gm_layout *b);
 
 /* c may be of another type, and may overlap the inputs. */
 gm_status gm_matmul_into(const gm_array *c, const gm_matmul *);

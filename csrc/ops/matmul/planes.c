@@ -45,7 +45,8 @@ static void write_source(gm_text *source, const void *untyped_key)
     if (key->stage == REPAIR)
         gm_product_write_tile(source, key->dtype, &repair_shape, true, key->b_along_depth, false);
     gm_text_append(source, key->stage == REPAIR ? gm_source_planes_repair
-                           : key->stage >= GEMM ? gm_source_planes_gemm : gm_source_planes_split);
+                           : key->stage >= GEMM ? gm_source_planes_gemm
+                                                : gm_source_planes_split);
 }
 
 static const gm_recipe recipes[STAGE_COUNT] = {
@@ -59,21 +60,24 @@ typedef struct {
     gm_context *context;
     gm_gemm gemm;
     gm_planes_params params;
-    int parts;         /* of an item: 2 if complex */
+    int parts;          /* of an item: 2 if complex */
     bool shares_planes; /* b's planes and guard are a's */
     int64_t panel_batch, panel_lines[2];
     gm_block *guard, *planes;
 } job;
 
-static gm_status launch(const job *work, stage which, const gm_planes_params *params, int64_t groups)
+static gm_status launch(const job *work, stage which, const gm_planes_params *params,
+                        int64_t groups)
 {
     const gm_gemm *gemm = &work->gemm;
     void *inputs[] = {gemm->a.start.handle, gemm->b.start.handle};
-    void *handles[] = {inputs[params->repairs_columns], inputs[!params->repairs_columns], gemm->c.start.handle,
-                       work->guard->handle, work->planes->handle};
-    variant_key key = {(uint8_t)which, (uint8_t)gemm->dtype, which == REPAIR && params->product.b.along_depth};
+    void *handles[] = {inputs[params->repairs_columns], inputs[!params->repairs_columns],
+                       gemm->c.start.handle, work->guard->handle, work->planes->handle};
+    variant_key key = {(uint8_t)which, (uint8_t)gemm->dtype,
+                       which == REPAIR && params->product.b.along_depth};
     return gm_kernels_run(&work->context->kernels, &(gm_variant){&recipes[which], &key, sizeof key},
-                          &(gm_launch){groups, which == GEMM ? GM_GEMM_THREADS : GM_GROUP_THREADS, GM_COUNT(handles), handles, params, sizeof *params});
+                          &(gm_launch){groups, which == GEMM ? GM_GEMM_THREADS : GM_GROUP_THREADS,
+                                       GM_COUNT(handles), handles, params, sizeof *params});
 }
 
 /* ---- sizes */
@@ -87,7 +91,8 @@ static int64_t slab_depth(int64_t k, int parts)
 /* Tiles of real lines. Rows come in whole clusters. */
 static int64_t tiles_of(int side, int64_t lines, int parts)
 {
-    return side ? gm_ceil_div(lines * parts, GM_PLANE_LINES) : gm_ceil_div(lines, PAIR_LINES) * GM_CLUSTER;
+    return side ? gm_ceil_div(lines * parts, GM_PLANE_LINES)
+                : gm_ceil_div(lines, PAIR_LINES) * GM_CLUSTER;
 }
 
 static int64_t pairs_of(int64_t m, int64_t n, int parts, bool lower_only)
@@ -100,21 +105,28 @@ static double estimate(gm_choice *choice, const gm_product *product, const gm_de
 {
     gm_extents size = gm_product_extents(product);
     int parts = gm_is_complex(product->c.dtype) ? 2 : 1;
-    if (!device->has_wgmma || gm_real_dtype(product->c.dtype) != GM_FLOAT32 || size.k * parts < SHALLOWEST ||
-        product->precision == GM_PRECISION_NATIVE || gm_max(size.m, size.n) > GM_GIB / 4)
+    if (!device->has_wgmma || gm_real_dtype(product->c.dtype) != GM_FLOAT32 ||
+        size.k * parts < SHALLOWEST || product->precision == GM_PRECISION_NATIVE ||
+        gm_max(size.m, size.n) > GM_GIB / 4)
         return INFINITY;
 
     bool lower_only = product->is_symmetric && parts == 1;
     int64_t depth = slab_depth(size.k, parts), blocks = gm_ceil_div(depth * parts, GM_PLANE_DEPTH);
     double pairs = (double)size.batch * (double)pairs_of(size.m, size.n, parts, lower_only);
-    double bandwidth = GM_BYTES_PER_SECOND * device->processors, clusters = (double)device->processors / GM_CLUSTER;
+    double bandwidth = GM_BYTES_PER_SECOND * device->processors,
+           clusters = (double)device->processors / GM_CLUSTER;
 
-    /* Splitting k fills the device, or evens out its last wave, at the price of more sums to add. */
+    /* Splitting k fills the device, or evens out its last wave, at the price of more sums to add.
+     */
     double best = INFINITY;
-    for (int64_t splits = 1; splits == 1 || (splits * FEWEST_BLOCKS_PER_SPLIT <= blocks && (double)splits * pairs < 16 * clusters); splits += 1 + splits / 8) {
-        double seconds = ceil(pairs * (double)splits / clusters) * ((double)gm_ceil_div(blocks, splits) * block_seconds + tile_seconds);
+    for (int64_t splits = 1; splits == 1 || (splits * FEWEST_BLOCKS_PER_SPLIT <= blocks &&
+                                             (double)splits * pairs < 16 * clusters);
+         splits += 1 + splits / 8) {
+        double seconds = ceil(pairs * (double)splits / clusters) *
+                         ((double)gm_ceil_div(blocks, splits) * block_seconds + tile_seconds);
         if (splits > 1)
-            seconds += GM_LAUNCH_SECONDS + (double)splits * pairs * PAIR_LINES * GM_PLANE_LINES * 8 / bandwidth;
+            seconds += GM_LAUNCH_SECONDS +
+                       (double)splits * pairs * PAIR_LINES * GM_PLANE_LINES * 8 / bandwidth;
         if (seconds < best) {
             best = seconds;
             choice->splits = splits;
@@ -132,12 +144,15 @@ static int64_t lay_out_planes(job *work)
     gm_planes_params *params = &work->params;
     int64_t nbytes = 0, tiles[2];
     for (int side = 0; side < 2; side++) {
-        tiles[side] = tiles_of(work->shares_planes ? 0 : side, work->panel_lines[side], work->parts);
+        tiles[side] =
+            tiles_of(work->shares_planes ? 0 : side, work->panel_lines[side], work->parts);
         params->sides[side].planes = work->shares_planes ? 0 : nbytes;
-        nbytes = params->sides[side].planes + work->panel_batch * tiles[side] * params->blocks * GM_MAX_PLANES * GM_PLANE_TILE_BYTES;
+        nbytes = params->sides[side].planes + work->panel_batch * tiles[side] * params->blocks *
+                                                  GM_MAX_PLANES * GM_PLANE_TILE_BYTES;
     }
     params->partials = nbytes;
-    int64_t partial_tiles = params->splits > 1 ? work->panel_batch * params->splits * tiles[0] * tiles[1] : 0;
+    int64_t partial_tiles =
+        params->splits > 1 ? work->panel_batch * params->splits * tiles[0] * tiles[1] : 0;
     return nbytes + partial_tiles * GM_PLANE_LINES * GM_PLANE_LINES * (int64_t)sizeof(float);
 }
 
@@ -146,7 +161,8 @@ static int64_t lay_out_guard(job *work)
     gm_planes_params *params = &work->params;
     int64_t nbytes = 0;
     for (int side = 0; side < 2; side++) {
-        int64_t words = gm_round_up(work->panel_batch * (side ? work->gemm.n : work->gemm.m), 4) * 4;
+        int64_t words =
+            gm_round_up(work->panel_batch * (side ? work->gemm.n : work->gemm.m), 4) * 4;
         gm_guard_offsets *offsets = &params->guard[side];
         offsets->summaries = work->shares_planes ? 0 : nbytes;
         offsets->verdicts = offsets->summaries + 4 * words * params->parts;
@@ -215,15 +231,18 @@ static gm_status run_panel(job *work, int64_t first_row, int64_t first_column)
         groups[side] = params->batch * strips_of(panel->lines) * params->blocks;
     }
     params->lower_only = work->shares_planes;
-    params->tile_pairs = (i32)pairs_of(params->sides[0].lines, params->sides[1].lines, work->parts, params->lower_only);
+    params->tile_pairs = (i32)pairs_of(params->sides[0].lines, params->sides[1].lines, work->parts,
+                                       params->lower_only);
 
     /* The rows' planes are still there from the panel to the left. */
     GM_TRY(run_pass(work, SPLIT, first_column ? 0 : groups[0], groups[1]));
     int64_t jobs = (int64_t)params->tile_pairs * params->splits * params->batch;
-    GM_TRY(launch(work, GEMM, params, GM_CLUSTER * gm_min(jobs, work->context->device->processors / GM_CLUSTER)));
+    GM_TRY(launch(work, GEMM, params,
+                  GM_CLUSTER * gm_min(jobs, work->context->device->processors / GM_CLUSTER)));
     if (params->splits == 1)
         return GM_OK;
-    int64_t threads = (int64_t)params->batch * params->sides[0].lines * params->sides[1].tiles * GM_PLANE_LINES / 2;
+    int64_t threads = (int64_t)params->batch * params->sides[0].lines * params->sides[1].tiles *
+                      GM_PLANE_LINES / 2;
     return launch(work, FINISH, params, gm_ceil_div(threads, GM_GROUP_THREADS));
 }
 
@@ -257,8 +276,10 @@ static gm_status run_matrices(job *work, int64_t first)
     params->batch = (i32)gm_min(work->panel_batch, gemm.batch - first);
 
     int64_t batch = params->batch;
-    GM_TRY(run_pass(work, SCAN, batch * params->parts * strips_of(gemm.m), batch * params->parts * strips_of(gemm.n)));
-    GM_TRY(run_pass(work, JUDGE, gm_ceil_div(batch * gemm.m, GM_GROUP_THREADS), gm_ceil_div(batch * gemm.n, GM_GROUP_THREADS)));
+    GM_TRY(run_pass(work, SCAN, batch * params->parts * strips_of(gemm.m),
+                    batch * params->parts * strips_of(gemm.n)));
+    GM_TRY(run_pass(work, JUDGE, gm_ceil_div(batch * gemm.m, GM_GROUP_THREADS),
+                    gm_ceil_div(batch * gemm.n, GM_GROUP_THREADS)));
     for (int64_t row = 0; row < gemm.m; row += work->panel_lines[0]) {
         int64_t columns = gemm.lower_only ? gm_min(row + work->panel_lines[0], gemm.n) : gemm.n;
         for (int64_t column = 0; column < columns; column += work->panel_lines[1])
@@ -303,9 +324,11 @@ static gm_status run(const gm_product *product, const void *choice)
     work.panel_lines[1] = size.n;
 
     /* The scan is divided along k until it has several waves of groups. */
-    int64_t depth = slab_depth(size.k, work.parts), strips = size.batch * (strips_of(size.m) + strips_of(size.n));
+    int64_t depth = slab_depth(size.k, work.parts),
+            strips = size.batch * (strips_of(size.m) + strips_of(size.n));
     int64_t wanted = gm_ceil_div(16 * (int64_t)work.context->device->processors, strips);
-    work.params.parts = (i32)gm_min(gm_min(wanted, MOST_SCAN_PARTS), gm_ceil_div(depth * work.parts, GM_PLANE_DEPTH));
+    work.params.parts = (i32)gm_min(gm_min(wanted, MOST_SCAN_PARTS),
+                                    gm_ceil_div(depth * work.parts, GM_PLANE_DEPTH));
     set_depth(&work, depth, ((const gm_choice *)choice)->splits);
 
     GM_TRY(allocate(&work));

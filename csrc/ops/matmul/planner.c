@@ -6,7 +6,8 @@
 
 #include "ops/matmul/product.h"
 
-static const gm_path *const paths[] = {&gm_path_vector, &gm_path_direct, &gm_path_tiled, &gm_path_vendor, &gm_path_planes};
+static const gm_path *const paths[] = {&gm_path_vector, &gm_path_direct, &gm_path_tiled,
+                                       &gm_path_vendor, &gm_path_planes};
 
 typedef struct {
     const gm_path *path;
@@ -15,7 +16,8 @@ typedef struct {
 
 /* GPUMAT_MATMUL names a path, perhaps with the number of a tile shape, as in "tiled3". That path
  * then runs every product that it can. */
-static gm_status forced(decision *out, const gm_product *product, const gm_device *device, const char *setting)
+static gm_status forced(decision *out, const gm_product *product, const gm_device *device,
+                        const char *setting)
 {
     for (int i = 0; i < GM_COUNT(paths); i++) {
         size_t length = strlen(paths[i]->name);
@@ -25,7 +27,9 @@ static gm_status forced(decision *out, const gm_product *product, const gm_devic
         out->path = paths[i];
         return isfinite(paths[i]->estimate(&out->choice, product, device)) ? GM_OK : GM_DECLINED;
     }
-    return gm_fail(GM_ERR_VALUE, "GPUMAT_MATMUL is '%.100s': expected vector, direct, tiled, vendor or planes", setting);
+    return gm_fail(GM_ERR_VALUE,
+                   "GPUMAT_MATMUL is '%.100s': expected vector, direct, tiled, vendor or planes",
+                   setting);
 }
 
 static gm_status decide(decision *out, const gm_product *product, const gm_device *device)
@@ -42,7 +46,8 @@ static gm_status decide(decision *out, const gm_product *product, const gm_devic
         return GM_OK;
     for (int i = 0; i < GM_COUNT(paths); i++) {
         gm_choice choice = {.shape = -1};
-        double seconds = paths[i] == &gm_path_vendor ? INFINITY : paths[i]->estimate(&choice, product, device);
+        double seconds =
+            paths[i] == &gm_path_vendor ? INFINITY : paths[i]->estimate(&choice, product, device);
         if (seconds < best) {
             best = seconds;
             *out = (decision){paths[i], choice};

@@ -29,7 +29,8 @@ typedef gm_status (*gm_product_runner)(const gm_product *, const void *choice);
 gm_status gm_product_through_temporary(const gm_product *, gm_product_runner, const void *choice);
 
 /* c <- alpha * plain + beta * c, with scalars of `dtype`. A NULL `plain` stands for zeros. */
-gm_status gm_product_blend(const gm_array *c, const gm_array *plain, gm_dtype dtype, const gm_scalar *alpha, const gm_scalar *beta);
+gm_status gm_product_blend(const gm_array *c, const gm_array *plain, gm_dtype dtype,
+                           const gm_scalar *alpha, const gm_scalar *beta);
 
 /* Picks the fastest path and runs it. */
 gm_status gm_product_run(const gm_product *);
@@ -60,7 +61,8 @@ extern const gm_path gm_path_vector, gm_path_direct, gm_path_tiled, gm_path_vend
 /* The host's launches overlap the device's work. The last term lets the lesser work break a tie. */
 static inline double gm_launch_seconds(int launches, double device_seconds)
 {
-    return fmax(launches * GM_LAUNCH_SECONDS, launches * GM_LAUNCH_SECONDS / 2 + device_seconds) + device_seconds / 100;
+    return fmax(launches * GM_LAUNCH_SECONDS, launches * GM_LAUNCH_SECONDS / 2 + device_seconds) +
+           device_seconds / 100;
 }
 
 typedef struct {
@@ -70,7 +72,8 @@ typedef struct {
 static inline gm_extents gm_product_extents(const gm_product *product)
 {
     const int64_t *c = product->c.layout.shape;
-    return (gm_extents){c[GM_BATCH_AXIS], c[GM_ROW_AXIS], c[GM_COLUMN_AXIS], product->a.layout.shape[GM_COLUMN_AXIS]};
+    return (gm_extents){c[GM_BATCH_AXIS], c[GM_ROW_AXIS], c[GM_COLUMN_AXIS],
+                        product->a.layout.shape[GM_COLUMN_AXIS]};
 }
 
 /* The time to read both inputs and write the result, once. */
@@ -91,6 +94,7 @@ gm_dtype gm_product_number(gm_dtype);
 
 /* Appends kernels/product.cl for a type, and then kernels/product_tile.cl for a shape. */
 void gm_product_write_arithmetic(gm_text *, gm_dtype);
-void gm_product_write_tile(gm_text *, gm_dtype, const gm_tile_shape *, bool a_along_depth, bool b_along_depth, bool is_partial);
+void gm_product_write_tile(gm_text *, gm_dtype, const gm_tile_shape *, bool a_along_depth,
+                           bool b_along_depth, bool is_partial);
 
 gm_status gm_product_mirror(const gm_product *);

@@ -44,17 +44,22 @@ static int64_t pieces(int64_t length, int64_t piece)
 
 /* The time that processors spend on `groups` tiles, each `depth` deep. The weights are a
  * least-squares fit to timings of every shape on random products, good to about 12%. */
-static double busy_seconds(const gm_tile_shape *shape, gm_dtype dtype, double groups, int64_t depth, const gm_device *device)
+static double busy_seconds(const gm_tile_shape *shape, gm_dtype dtype, double groups, int64_t depth,
+                           const gm_device *device)
 {
     const double round_seconds = 0.37e-6; /* the part of a load's latency that nothing hides */
     double words = gm_itemsize(gm_product_number(dtype)) / 4., sums = shape->tm * shape->tn * words;
     double multiplies = gm_is_complex(dtype) ? 2 : gm_is_inexact(dtype) ? 1 : 2 * words;
     double step = fmax(1.2 * sums * multiplies, 0.5 * sums + 2.2 * words * (shape->tm + shape->tn));
     double rounds = (double)pieces(depth, tile_depth(shape, dtype));
-    double staged = rounds * (double)((tile_rows(shape) + tile_columns(shape)) * tile_depth(shape, dtype));
-    double instructions = GM_GROUP_THREADS * (step * (double)pieces(depth, shape->slices) + 22 * sums + 240) + 6 * staged;
+    double staged =
+        rounds * (double)((tile_rows(shape) + tile_columns(shape)) * tile_depth(shape, dtype));
+    double instructions =
+        GM_GROUP_THREADS * (step * (double)pieces(depth, shape->slices) + 22 * sums + 240) +
+        6 * staged;
 
-    double each = ceil(groups / device->processors), waves = ceil(each / (sums > 16 ? 2 : RESIDENT_GROUPS));
+    double each = ceil(groups / device->processors),
+           waves = ceil(each / (sums > 16 ? 2 : RESIDENT_GROUPS));
     return each * instructions / GM_INSTRUCTIONS_PER_SECOND + waves * rounds * round_seconds;
 }
 
@@ -69,12 +74,15 @@ static double estimate(gm_choice *choice, const gm_product *product, const gm_de
         bool fits_registers = shape->tm * shape->tn * gm_itemsize(gm_product_number(dtype)) <= 256;
         if (!fits_registers || (wanted >= 0 && wanted != i))
             continue;
-        int64_t tiles = size.batch * pieces(size.m, tile_rows(shape)) * pieces(size.n, tile_columns(shape));
+        int64_t tiles =
+            size.batch * pieces(size.m, tile_rows(shape)) * pieces(size.n, tile_columns(shape));
         int64_t most = pieces(size.k, tile_depth(shape, dtype)) / FEWEST_ROUNDS_PER_SPLIT;
-        int64_t options[] = {1, most > 1 ? gm_min((int64_t)RESIDENT_GROUPS * device->processors / tiles, most) : 1};
+        int64_t options[] = {
+            1, most > 1 ? gm_min((int64_t)RESIDENT_GROUPS * device->processors / tiles, most) : 1};
         for (int j = 0; j < 1 + (options[1] > 1); j++) {
             int64_t splits = options[j];
-            double busy = busy_seconds(shape, dtype, (double)(tiles * splits), j ? gm_ceil_div(size.k, splits) : size.k, device);
+            double busy = busy_seconds(shape, dtype, (double)(tiles * splits),
+                                       j ? gm_ceil_div(size.k, splits) : size.k, device);
             double seconds = gm_launch_seconds(1 + j, sqrt(busy * busy + memory * memory));
             if (seconds < best) {
                 best = seconds;
@@ -93,11 +101,13 @@ static void write_source(gm_text *source, const void *untyped_key)
 {
     const variant_key *key = untyped_key;
     gm_product_write_arithmetic(source, key->dtype);
-    gm_product_write_tile(source, key->dtype, &shapes[key->shape], key->a_along_depth, key->b_along_depth, key->is_partial);
+    gm_product_write_tile(source, key->dtype, &shapes[key->shape], key->a_along_depth,
+                          key->b_along_depth, key->is_partial);
     gm_text_append(source, gm_source_product_tiled);
 }
 
-static gm_status launch(gm_context *context, const gm_gemm *gemm, int shape, int64_t span, int64_t split_stride)
+static gm_status launch(gm_context *context, const gm_gemm *gemm, int shape, int64_t span,
+                        int64_t split_stride)
 {
     static const gm_recipe recipe = {.name = "gm_product_tiled", .write = write_source};
     gm_product_params params = gm_product_params_of(gemm, gm_product_pack_bytes(gemm->dtype));
@@ -107,11 +117,14 @@ static gm_status launch(gm_context *context, const gm_gemm *gemm, int shape, int
     params.columns = gm_divider_of(pieces(gemm->n, tile_columns(&shapes[shape])));
     params.splits = gm_divider_of(gm_ceil_div(gemm->k, span));
 
-    variant_key key = {(uint8_t)gemm->dtype, (uint8_t)shape, (uint8_t)params.a.along_depth, (uint8_t)params.b.along_depth, split_stride != 0};
+    variant_key key = {(uint8_t)gemm->dtype, (uint8_t)shape, (uint8_t)params.a.along_depth,
+                       (uint8_t)params.b.along_depth, split_stride != 0};
     void *handles[] = {gemm->a.start.handle, gemm->b.start.handle, gemm->c.start.handle};
-    int64_t groups = gemm->batch * params.splits.length * params.rows.length * params.columns.length;
-    return gm_kernels_run(&context->kernels, &(gm_variant){&recipe, &key, sizeof key},
-                          &(gm_launch){groups, GM_GROUP_THREADS, 3, handles, &params, sizeof params});
+    int64_t groups =
+        gemm->batch * params.splits.length * params.rows.length * params.columns.length;
+    return gm_kernels_run(
+        &context->kernels, &(gm_variant){&recipe, &key, sizeof key},
+        &(gm_launch){groups, GM_GROUP_THREADS, 3, handles, &params, sizeof params});
 }
 
 /* Each split of k writes its own sums, which a reduction then adds. */
@@ -122,15 +135,21 @@ static gm_status run_in_splits(const gm_product *product, const void *untyped_ch
     const gm_choice *choice = untyped_choice;
     gm_context *context = gm_array_context(&product->c);
     gm_extents size = gm_product_extents(product);
-    int64_t span = gm_round_up(gm_ceil_div(size.k, choice->splits), tile_depth(&shapes[choice->shape], product->c.dtype));
+    int64_t span = gm_round_up(gm_ceil_div(size.k, choice->splits),
+                               tile_depth(&shapes[choice->shape], product->c.dtype));
 
     gm_dtype number = gm_product_number(product->c.dtype);
     gm_array sums;
-    GM_TRY(gm_array_temporary(&sums, context, number, &(gm_layout){.ndim = 4, .shape = {gm_ceil_div(size.k, span), size.batch, size.m, size.n}}));
+    GM_TRY(gm_array_temporary(
+        &sums, context, number,
+        &(gm_layout){.ndim = 4, .shape = {gm_ceil_div(size.k, span), size.batch, size.m, size.n}}));
     gm_layout physical;
     gm_buffer_locate(&physical, sums.buffer, &sums.layout);
     gm_gemm gemm = gm_product_gemm(product);
-    gemm.c = (gm_stack){{sums.buffer->block->handle, 0}, physical.strides[1], physical.strides[2], physical.strides[3]};
+    gemm.c = (gm_stack){{sums.buffer->block->handle, 0},
+                        physical.strides[1],
+                        physical.strides[2],
+                        physical.strides[3]};
     gm_status status = launch(context, &gemm, choice->shape, span, physical.strides[0]);
     if (!status) {
         gm_array c = product->c;

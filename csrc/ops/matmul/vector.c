@@ -13,7 +13,8 @@ static double estimate(gm_choice *choice, const gm_product *product, const gm_de
         return INFINITY;
     /* Few long sums need a second launch. */
     bool splits = size.k > 256 && size.batch * size.m * size.n < 4096;
-    return gm_launch_seconds(1 + splits + !gm_product_is_plain(product), gm_product_memory_seconds(product, device));
+    return gm_launch_seconds(1 + splits + !gm_product_is_plain(product),
+                             gm_product_memory_seconds(product, device));
 }
 
 static gm_status run(const gm_product *product, const void *choice)
@@ -34,7 +35,8 @@ static gm_status run(const gm_product *product, const void *choice)
     bool sums_rows = size.n == 1;
     gm_layout_swap(sums_rows ? &b.layout : &a.layout, GM_ROW_AXIS, GM_COLUMN_AXIS);
     gm_reduction sum = {GM_OP_add, 1u << (sums_rows ? GM_COLUMN_AXIS : GM_ROW_AXIS), 1};
-    return gm_reduce(&product->c, &sum, &terms, sums_rows ? &a.layout : &b.layout, gm_itemsize(a.dtype));
+    return gm_reduce(&product->c, &sum, &terms, sums_rows ? &a.layout : &b.layout,
+                     gm_itemsize(a.dtype));
 }
 
 const gm_path gm_path_vector = {"vector", estimate, run, true};

@@ -21,10 +21,12 @@ typedef struct {
 static int unit_axis(const gm_array *array, int alignment)
 {
     gm_stack stack = gm_stack_of(array);
-    const int64_t *shape = array->layout.shape, strides[] = {stack.batch_stride, stack.row_stride, stack.column_stride};
+    const int64_t *shape = array->layout.shape,
+                  strides[] = {stack.batch_stride, stack.row_stride, stack.column_stride};
     int itemsize = gm_itemsize(array->dtype);
     for (int unit = GM_COLUMN_AXIS, other = GM_ROW_AXIS; unit; unit--, other++)
-        if ((strides[unit] == itemsize || (shape[unit] == 1 && unit == GM_COLUMN_AXIS)) && stack.batch_stride >= 0 &&
+        if ((strides[unit] == itemsize || (shape[unit] == 1 && unit == GM_COLUMN_AXIS)) &&
+            stack.batch_stride >= 0 &&
             (strides[other] >= shape[unit] * itemsize || shape[other] == 1) &&
             !((stack.start.offset | stack.batch_stride | strides[other]) & (alignment - 1)))
             return unit;
@@ -40,11 +42,14 @@ static bool can_stretch(const gm_array *array, int unit, const int64_t *shape)
     bool widens = shape[unit] > view->shape[unit], lengthens = shape[other] > view->shape[other];
     if (!widens && !lengthens)
         return true;
-    if (view->shape[GM_BATCH_AXIS] > 1 || view->strides[other] != buffer->width_bytes || view->strides[unit] != itemsize)
+    if (view->shape[GM_BATCH_AXIS] > 1 || view->strides[other] != buffer->width_bytes ||
+        view->strides[unit] != itemsize)
         return false;
     int64_t left = view->offset % buffer->width_bytes, top = view->offset / buffer->width_bytes;
-    return (!widens || (left + view->shape[unit] * itemsize == buffer->width_bytes && left + shape[unit] * itemsize <= buffer->pitch_bytes)) &&
-           (!lengthens || (top + view->shape[other] == buffer->rows && top + shape[other] <= buffer->rows + buffer->spare_rows));
+    return (!widens || (left + view->shape[unit] * itemsize == buffer->width_bytes &&
+                        left + shape[unit] * itemsize <= buffer->pitch_bytes)) &&
+           (!lengthens || (top + view->shape[other] == buffer->rows &&
+                           top + shape[other] <= buffer->rows + buffer->spare_rows));
 }
 
 /* The part of the prepared operand that stands for `array`. */
@@ -79,8 +84,10 @@ static gm_status prepare(operand *out, gm_array array, int depth_axis, bool roun
         out->view.layout.shape[GM_COLUMN_AXIS] = shape.shape[GM_COLUMN_AXIS];
     } else {
         const int64_t *strides = array.layout.strides;
-        bool by_columns = depth_axis && gm_abs(strides[GM_ROW_AXIS]) < gm_abs(strides[GM_COLUMN_AXIS]);
-        gm_order order = by_columns ? (gm_order){{GM_BATCH_AXIS, GM_COLUMN_AXIS, GM_ROW_AXIS}} : gm_order_c();
+        bool by_columns =
+            depth_axis && gm_abs(strides[GM_ROW_AXIS]) < gm_abs(strides[GM_COLUMN_AXIS]);
+        gm_order order =
+            by_columns ? (gm_order){{GM_BATCH_AXIS, GM_COLUMN_AXIS, GM_ROW_AXIS}} : gm_order_c();
         GM_TRY(gm_array_empty(&out->copy, gm_array_context(&array), array.dtype, &shape, &order));
         gm_array_expose(&out->view, &out->stand_in, &out->copy);
         gm_array part = inner_part(out, &array);
@@ -122,7 +129,8 @@ static gm_status call(gm_device *device, gm_gemm gemm)
     return device->ops->gemm(device, &gemm);
 }
 
-static gm_status prepare_and_call(operand *a, operand *b, operand *c, const gm_product *product, bool rounds)
+static gm_status prepare_and_call(operand *a, operand *b, operand *c, const gm_product *product,
+                                  bool rounds)
 {
     bool reads_c = !gm_scalar_equals(gm_compute_dtype(product->c.dtype), &product->beta, 0);
     GM_TRY(prepare(c, product->c, 0, rounds, reads_c));
@@ -134,7 +142,13 @@ static gm_status prepare_and_call(operand *a, operand *b, operand *c, const gm_p
         GM_TRY(prepare(b, product->b, GM_ROW_AXIS, rounds, true));
     }
 
-    gm_product prepared = {a->view, b->view, c->view, product->alpha, product->beta, product->precision, product->is_symmetric};
+    gm_product prepared = {a->view,
+                           b->view,
+                           c->view,
+                           product->alpha,
+                           product->beta,
+                           product->precision,
+                           product->is_symmetric};
     gm_context *context = gm_array_context(&product->c);
     gm_status status = call(context->device, gm_product_gemm(&prepared));
     if (status == GM_ERR_MEMORY && context->memory.cached) { /* the library allocates for itself */
@@ -155,7 +169,8 @@ static gm_status run(const gm_product *product, const void *choice)
     operand operands[3];
     for (int i = 0; i < 3; i++)
         operands[i].copy.buffer = NULL;
-    gm_status status = prepare_and_call(&operands[0], &operands[1], &operands[2], product, ((const gm_choice *)choice)->shape);
+    gm_status status = prepare_and_call(&operands[0], &operands[1], &operands[2], product,
+                                        ((const gm_choice *)choice)->shape);
     for (int i = 0; i < 3; i++)
         gm_array_release(&operands[i].copy);
     return status;
@@ -170,7 +185,9 @@ static double preparing_seconds(const gm_product *product, const gm_device *devi
         gm_array array = *arrays[depth_axis];
         gm_layout shape;
         if (!serves_in_place(&shape, &array, depth_axis, rounds))
-            seconds += GM_LAUNCH_SECONDS + 2.4 * (double)gm_layout_size(&shape) * gm_itemsize(array.dtype) / (GM_BYTES_PER_SECOND * device->processors);
+            seconds += GM_LAUNCH_SECONDS + 2.4 * (double)gm_layout_size(&shape) *
+                                               gm_itemsize(array.dtype) /
+                                               (GM_BYTES_PER_SECOND * device->processors);
         if (depth_axis && shape.shape[depth_axis] > array.layout.shape[depth_axis])
             seconds += GM_LAUNCH_SECONDS;
     }
@@ -181,8 +198,10 @@ static double preparing_seconds(const gm_product *product, const gm_device *devi
 static double rate_of(const gm_product *product)
 {
     gm_dtype dtype = product->c.dtype;
-    double real = dtype == GM_FLOAT16 ? 2800e9 : gm_needs_float64(dtype) ? 220e9
-                  : product->precision == GM_PRECISION_TF32 ? 1200e9 : 180e9;
+    double real = dtype == GM_FLOAT16                       ? 2800e9
+                  : gm_needs_float64(dtype)                 ? 220e9
+                  : product->precision == GM_PRECISION_TF32 ? 1200e9
+                                                            : 180e9;
     return gm_is_complex(dtype) ? real / 4 : real;
 }
 
@@ -194,18 +213,23 @@ static double estimate(gm_choice *choice, const gm_product *product, const gm_de
     if (!device->ops->gemm || !gm_is_inexact(dtype))
         return INFINITY;
     gm_extents size = gm_product_extents(product);
-    double terms = (double)size.batch * (double)gm_round_up(size.m, 32) * (double)gm_round_up(size.n, 32) * (double)gm_round_up(size.k, 8);
+    double terms = (double)size.batch * (double)gm_round_up(size.m, 32) *
+                   (double)gm_round_up(size.n, 32) * (double)gm_round_up(size.k, 8);
     if (product->is_symmetric && size.n >= SMALLEST_TRIANGLE)
         terms /= 2;
-    double multiply = terms / (rate_of(product) * device->processors), memory = 0.9 * gm_product_memory_seconds(product, device);
+    double multiply = terms / (rate_of(product) * device->processors),
+           memory = 0.9 * gm_product_memory_seconds(product, device);
     double tiles = (double)(size.batch * gm_ceil_div(size.m, 64) * gm_ceil_div(size.n, 64));
-    double busy = sqrt(multiply * multiply + memory * memory) + tiles * (size.batch > 1 ? 0.3e-6 : 0.1e-6) / device->processors;
+    double busy = sqrt(multiply * multiply + memory * memory) +
+                  tiles * (size.batch > 1 ? 0.3e-6 : 0.1e-6) / device->processors;
     if (size.batch > 1) /* it then does not split k, and so has to walk all of it */
         busy += (double)size.k * (dtype == GM_FLOAT32 ? 15e-9 : 4e-9);
 
     /* Odd sizes cost float16 most of its rate, and float64 a quarter and the splitting of k. */
     double unsplit = gm_min(size.m, size.n) > 16 ? (double)size.k * 5e-9 : 0;
-    double loss = dtype == GM_FLOAT16 ? 3 * multiply + memory / 2 : dtype == GM_FLOAT64 ? multiply / 4 + unsplit : multiply / 20;
+    double loss = dtype == GM_FLOAT16   ? 3 * multiply + memory / 2
+                  : dtype == GM_FLOAT64 ? multiply / 4 + unsplit
+                                        : multiply / 20;
     choice->shape = false; /* whether to round up */
     if (loss > GM_LAUNCH_SECONDS) {
         double rounding = preparing_seconds(product, device, true);
