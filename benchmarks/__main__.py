@@ -4,16 +4,17 @@ import argparse
 from pathlib import Path
 
 import gpumat as gm
-from benchmarks import report
-from benchmarks.cases import GROUPS
+from benchmarks import cases, numpy_code, report
 from benchmarks.libraries import PEERS, gpumat_on, peers_of
-from benchmarks.measure import measure, measure_import, measure_start
+from benchmarks.measure import measure, measure_first_run, measure_import, measure_start
 from benchmarks.report import Row
+
+GROUPS = {**cases.GROUPS, **numpy_code.GROUPS}
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("groups", nargs="*", help=f"any of start, {', '.join(GROUPS)}")
+    parser.add_argument("groups", nargs="*", help=f"any of start, first_run, {', '.join(GROUPS)}")
     parser.add_argument(
         "--device", help="cuda is timed beside the peers, opencl beside cuda, cpu beside NumPy"
     )
@@ -22,7 +23,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--seconds", type=float, default=0.02, help="the length of one round")
     parser.add_argument("--out", type=Path, default=Path("build/benchmarks"))
     arguments = parser.parse_args()
-    if unknown := set(arguments.groups) - {"start", *GROUPS}:
+    if unknown := set(arguments.groups) - {"start", "first_run", *GROUPS}:
         parser.error(f"no such group: {', '.join(unknown)}")
     return arguments
 
@@ -38,9 +39,10 @@ def main() -> None:
     device = gm.device(arguments.device)
     libraries = [gpumat_on(device), *peers_of(device, arguments.peers.split(","))]
     names = [library.name for library in libraries]
-    everything = ["start", *(name for name in GROUPS if name != "portable")]
+    everything = ["start", "first_run", *(name for name in GROUPS if name != "portable")]
     lines: list[str] = []
     rows: list[Row] = []
+    failures: list[str] = []
 
     def say(text: str) -> None:
         lines.append(text)
@@ -61,18 +63,37 @@ def main() -> None:
             say(report.line(rows[-1], names, bandwidth))
             say(f"\n`import gpumat` takes {measure_import() * 1e3:.1f} ms on top of NumPy.")
             continue
+        # Only CuPy runs code that was written for NumPy.
+        runners = [
+            library
+            for library in libraries
+            if group in cases.GROUPS or library.name not in ("PyTorch", "JAX")
+        ]
+        if group == "first_run":
+            rows.append(
+                Row(group, "small programs, empty kernel caches", measure_first_run(runners), 3)
+            )
+            say(report.line(rows[-1], names, bandwidth))
+            continue
         first = len(rows)
         for case in GROUPS[group]():
             if arguments.only in case.name:
-                seconds = measure(case, libraries, arguments.seconds)
+                try:
+                    seconds = measure(case, runners, arguments.seconds)
+                except Exception as error:
+                    failures.append(f"{case.name}: {error!r}")
+                    print(failures[-1], flush=True)
+                    continue
                 rows.append(Row(group, case.name, seconds, case.target, case.flops, case.nbytes))
                 say(report.line(rows[-1], names, bandwidth))
-        if len(rows) > first and len(libraries) > 1:
+        if len(rows) > first and len(runners) > 1:
             say(f"\n{report.summary(rows[first:])}")
         for library in libraries:
             library.release()
     facts = {"device": device.model, "bandwidth": bandwidth, "versions": versions}
     report.write(arguments.out, "\n".join(lines) + "\n", rows, facts)
+    if failures:
+        raise SystemExit("\n".join(["These cases failed:", *failures]))
 
 
 if __name__ == "__main__":

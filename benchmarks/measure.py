@@ -1,8 +1,10 @@
 """Timing one case in every library, and checking that they agree."""
 
+import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from typing import Any
 
@@ -10,6 +12,7 @@ import numpy as np
 
 from benchmarks.cases import Call, Case
 from benchmarks.libraries import Library
+from benchmarks.numpy_code import first_run_script
 
 ROUNDS = 5
 
@@ -46,7 +49,7 @@ def _sample(library: Library, result: Any) -> Any:
 
 
 def _agrees(got: Any, want: Any) -> bool:
-    if got.dtype.kind in "iu":
+    if got.dtype.kind in "iub":
         return bool(np.array_equal(got, want))
     # Sums in another order differ by some roundings of the largest value.
     tolerance = {2: 4e-3, 4: 1e-4, 8: 1e-4 if got.ndim == 0 else 1e-11}[got.real.itemsize]
@@ -61,7 +64,9 @@ def measure(case: Case, libraries: list[Library], round_seconds: float) -> dict[
         sample = _sample(library, call())
         ours = sample if ours is None else ours
         if not _agrees(ours, sample):
-            raise AssertionError(f"{case.name}: {libraries[0].name} and {library.name} disagree")
+            raise AssertionError(
+                f"{libraries[0].name} and {library.name} differ by {abs(ours - 1.0 * sample).max():.2g}"
+            )
         seconds[library.name] = seconds_per_call(library, call, round_seconds)
     return seconds
 
@@ -84,6 +89,16 @@ def measure_start(libraries: list[Library]) -> dict[str, float]:
         for library in libraries
         if library.first_result
     }
+
+
+def measure_first_run(libraries: list[Library]) -> dict[str, float]:
+    def run(module: str) -> float:
+        with tempfile.TemporaryDirectory() as empty:
+            caches = dict.fromkeys(("XDG_CACHE_HOME", "CUPY_CACHE_DIR", "CUDA_CACHE_PATH"), empty)
+            command = [sys.executable, "-c", first_run_script(module)]
+            return float(subprocess.check_output(command, env={**os.environ, **caches}))
+
+    return {library.name: run(library.xp.__name__) for library in libraries}
 
 
 def measure_import() -> float:

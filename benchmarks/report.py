@@ -72,5 +72,10 @@ def write(folder: Path, text: str, rows: list[Row], facts: dict[str, Any]) -> No
     (folder / "results.json").write_text(
         json.dumps({**facts, "rows": [asdict(row) for row in rows]}, indent=1)
     )
-    charted = [row for row in rows if row.group not in ("reductions", "random_shapes")] or rows
+    charted = [
+        row
+        for row in rows
+        if row.group
+        in ("start", "basics", "products", "expressions", "small_programs", "large_programs")
+    ] or rows
     draw(charted, facts["device"], folder / "chart.svg")

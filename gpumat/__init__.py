@@ -1,14 +1,44 @@
 """NumPy matrix code on a GPU."""
 
-from gpumat import _display, _indexing, _libraries
+import importlib as _importlib
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+from typing import Any as _Any
+
+import numpy as _np
+
+from gpumat import _dispatch, _display, _indexing, _libraries, _ufunc_methods
+from gpumat import fft as fft
 from gpumat import linalg as linalg
+from gpumat import special as special
 from gpumat._core import *
 from gpumat._creation import *
 from gpumat._devices import *
 from gpumat._dispatch import *
+from gpumat._einsum import *
 from gpumat._elementwise import *
+from gpumat._exchange import *
+from gpumat._histograms import *
+from gpumat._joining import *
+from gpumat._matrices import *
+from gpumat._nan import *
+from gpumat._products import *
+from gpumat._quantiles import *
+from gpumat._scans import *
+from gpumat._selecting import *
+from gpumat._sorting import *
+from gpumat._standard import *
 from gpumat._statistics import *
 from gpumat._timing import *
 from gpumat._views import *
 
+if _TYPE_CHECKING:
+    from gpumat import random as random
+
 __version__ = "0.1.0"
+
+_from_numpy = _dispatch.from_numpy(_np, __name__)
+
+
+def __getattr__(name: str) -> _Any:
+    """gpumat.random, which is slow to import, and the names of NumPy that gpumat lacks."""
+    return _importlib.import_module("gpumat.random") if name == "random" else _from_numpy(name)

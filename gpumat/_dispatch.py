@@ -3,6 +3,7 @@
 import functools
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from types import ModuleType
 from typing import Any, cast
 
 import numpy as np
@@ -15,6 +16,7 @@ __all__ = ["FallbackWarning"]
 
 _implementations: dict[object, Callable[..., Any]] = {}
 _warned: set[str] = set()
+_ABOUT_THE_HOST = ("isscalar", "iterable", "test")  # a NumPy copy would change their answer
 
 
 class FallbackWarning(UserWarning):
@@ -99,22 +101,44 @@ def run_on_host(
     return _map_nested(take, result)
 
 
+def _report(name: str, why: str, device: Device) -> None:
+    if device.kind == "cpu":
+        return
+    _core._count_fallback()
+    if name not in _warned:
+        _warned.add(name)
+        message = (
+            f"gpumat has no {name}{why and ' ' + why} on {device}, so NumPy runs it on the host"
+        )
+        warnings.warn(message, FallbackWarning, stacklevel=4)
+
+
 def fall_back(
     function: Callable[..., Any], name: str, args: Any, kwargs: Mapping[str, Any], why: str = ""
 ) -> Any:
     """Run a NumPy function on the host. On a GPU device, count that and warn once."""
-    device = device_of(*args, *kwargs.values())
-    if device.kind != "cpu":
-        _core._count_fallback()
-        if name not in _warned:
-            _warned.add(name)
-            warnings.warn(
-                f"gpumat has no {name}{why and ' ' + why} on {device}, so NumPy runs it on a copy "
-                "on the host",
-                FallbackWarning,
-                stacklevel=3,
-            )
-    return run_on_host(function, device, args, kwargs)
+    given = _first_device((*args, *kwargs.values()))
+    if given:
+        _report(name, why, given)
+    result = run_on_host(function, given or _core.device(), args, kwargs)
+    if not given and (made := _first_device((result,))):
+        _report(name, why, made)
+    return result
+
+
+def from_numpy(source: ModuleType, namespace: str) -> Callable[[str], Any]:
+    """A module's __getattr__, which gives NumPy's other names, with functions run on the host."""
+
+    @functools.cache
+    def find(name: str) -> Any:
+        if name.startswith("_") or not hasattr(source, name):
+            raise AttributeError(f"module {namespace!r} has no attribute {name!r}")
+        found = getattr(source, name)
+        if isinstance(found, (type, np.ufunc)) or not callable(found) or name in _ABOUT_THE_HOST:
+            return found
+        return functools.wraps(found)(lambda *args, **kwargs: fall_back(found, name, args, kwargs))
+
+    return find
 
 
 def answers(*references: object) -> Callable[[Function], Function]:
@@ -140,7 +164,7 @@ def implements(reference: Callable[..., Any]) -> Callable[[Function], Function]:
             try:
                 return function(*args, **kwargs)
             except Unsupported as error:
-                return fall_back(reference, function.__name__, args, kwargs, str(error))
+                return fall_back(reference, function.__name__.lstrip("_"), args, kwargs, str(error))
 
         return answers(reference)(cast(Function, wrapper))
 

@@ -12,6 +12,7 @@ from gpumat._methods import method
 
 __all__ = [
     "abs",
+    "angle",
     "around",
     "astype",
     "bitwise_not",
@@ -20,12 +21,14 @@ __all__ = [
     "divmod",
     "frexp",
     "imag",
+    "iscomplex",
+    "isreal",
     "mod",
     "modf",
     "real",
     "round",
+    "sinc",
     "true_divide",
-    "where",
 ]
 
 Pair = tuple[Any, Any]
@@ -47,22 +50,16 @@ def deliver(result: DeviceMatrix, out: Any) -> Any:
     return _core.maximum(result, result, out=out)
 
 
-@answers(np.where)
-def where(condition: Any, x: Any, y: Any, /) -> DeviceMatrix:
-    """Items of x where the condition holds, and of y elsewhere."""
-    return _core._where(condition, x, y)[...]
-
-
 @method
 @implements(np.clip)
 def clip(
     a: Any,
-    a_min: Any = None,
-    a_max: Any = None,
-    out: Any = None,
-    *,
     min: Any = None,
     max: Any = None,
+    out: Any = None,
+    *,
+    a_min: Any = None,
+    a_max: Any = None,
     **options: Any,
 ) -> Any:
     """Items limited to [min, max]. Either bound may be None."""
@@ -154,3 +151,30 @@ def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> D
     if device is None:
         return asarray(x).astype(dtype, copy=copy)
     return asarray(x, dtype, device=device, copy=copy or None)
+
+
+@answers(np.angle)
+def angle(z: Any, deg: bool = False) -> DeviceMatrix:
+    """The argument of each complex number."""
+    z = asarray(z)
+    radians = _core.arctan2(z.imag, z.real)
+    return _core.degrees(radians) if deg else radians
+
+
+@answers(np.sinc)
+def sinc(x: Any) -> DeviceMatrix:
+    """sin(pi * x) / (pi * x), and 1 at zero."""
+    x = asarray(x) * np.pi
+    return _core._where(x == 0, 1, _core.sin(x) / x)
+
+
+@answers(np.isreal)
+def isreal(x: Any) -> DeviceMatrix:
+    """Whether each item's imaginary part is zero."""
+    return imag(x) == 0
+
+
+@answers(np.iscomplex)
+def iscomplex(x: Any) -> DeviceMatrix:
+    """Whether each item's imaginary part is not zero."""
+    return imag(x) != 0

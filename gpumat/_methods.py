@@ -45,6 +45,12 @@ def __contains__(a: DeviceMatrix, value: object) -> bool:
 
 
 @method
+def tobytes(a: DeviceMatrix, order: Any = "C") -> bytes:
+    """The items' bytes, without padding."""
+    return a.to_numpy().tobytes(order)
+
+
+@method
 def __copy__(a: DeviceMatrix) -> DeviceMatrix:
     return a.copy("K")
 

@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from gpumat import _core
 from gpumat._core import DeviceMatrix
 from gpumat._creation import asarray
-from gpumat._dispatch import Unsupported, implements
+from gpumat._dispatch import implements
 from gpumat._statistics import squared_size
 
 
@@ -28,6 +28,8 @@ def _vector_norm(x: DeviceMatrix, ord: Any, axis: Any, keepdims: bool) -> Device
         return abs(x).max(axis, keepdims=keepdims, initial=None if x.size else 0)
     if ord == -np.inf:
         return abs(x).min(axis, keepdims=keepdims)
+    if ord == 1:
+        return abs(x).sum(axis, keepdims=keepdims)
     if ord == 0:
         return (x != 0).sum(axis, x.real.dtype, keepdims=keepdims)
     return (abs(x) ** float(ord)).sum(axis, keepdims=keepdims) ** (1 / float(ord))
@@ -37,7 +39,9 @@ def _matrix_norm(x: DeviceMatrix, ord: Any, axes: tuple[int, ...], keepdims: boo
     if ord in (None, "fro", "f"):
         return _vector_norm(x, 2, axes, keepdims)
     if ord in ("nuc", 2, -2):
-        raise Unsupported(f"of order {ord!r}")
+        values = np.linalg.svdvals(np.moveaxis(x, axes, (-2, -1)))
+        result = _vector_norm(values, {"nuc": 1, 2: np.inf, -2: -np.inf}[ord], -1, False)
+        return np.expand_dims(result, axes) if keepdims else result
     if ord not in (1, -1, np.inf, -np.inf):
         raise ValueError(f"invalid norm order {ord!r} for matrices")
     sums = abs(x).sum(axes[0] if abs(ord) == 1 else axes[1], keepdims=True)

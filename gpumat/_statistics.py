@@ -9,11 +9,11 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from gpumat import _core
 from gpumat._core import DeviceMatrix
 from gpumat._creation import asarray, full, on
-from gpumat._dispatch import answers, implements
+from gpumat._dispatch import Unsupported, answers, device_of, implements
 from gpumat._elementwise import deliver
 from gpumat._methods import method
 
-__all__ = ["amax", "amin", "std", "var"]
+__all__ = ["amax", "amin", "average", "corrcoef", "cov", "ptp", "std", "var"]
 
 amax = answers(np.amax)(_core.max)
 amin = answers(np.amin)(_core.min)
@@ -133,3 +133,84 @@ def std(
     """The standard deviation."""
     result, dtype = _variance(a, axis, dtype, ddof, keepdims, where, mean, correction)
     return deliver(_core.sqrt(result).astype(dtype, copy=False), out)
+
+
+@answers(np.ptp)
+def ptp(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False) -> Any:
+    """The largest item less the smallest."""
+    a = asarray(a)
+    return _core.subtract(a.max(axis, keepdims=keepdims), a.min(axis, keepdims=keepdims), out=out)
+
+
+@implements(np.average)
+def average(
+    a: Any, axis: Any = None, weights: Any = None, returned: bool = False, *, keepdims: bool = False
+) -> Any:
+    """The mean, perhaps weighted, and perhaps the sum of the weights too."""
+    a = on(device_of(a, weights), a)
+    if weights is None:
+        result = a.mean(axis, keepdims=keepdims)
+        total: Any = count_along(a, axis)
+    else:
+        weights = on(a.device, weights)
+        weights = on(
+            a.device,
+            weights,
+            np.result_type(a.dtype, weights.dtype, *("f8",) * (a.dtype.kind in "biu")),
+        )
+        if weights.shape != a.shape:
+            if axis is None:
+                raise TypeError("an axis must be given when the shapes of a and weights differ")
+            axes = normalize_axis_tuple(axis, a.ndim)
+            if weights.shape != tuple(a.shape[i] for i in axes):
+                raise ValueError(
+                    f"weights of shape {weights.shape} do not suit axis {axis} of {a.shape}"
+                )
+            weights = weights.transpose(np.argsort(axes).tolist()).reshape(
+                [n if i in axes else 1 for i, n in enumerate(a.shape)]
+            )
+        total = weights.sum(axis, keepdims=keepdims)
+        if not total.all():
+            raise ZeroDivisionError("the weights sum to zero, and cannot be normalized")
+        result = (a * weights).sum(axis, keepdims=keepdims) / total
+    return (
+        (result, full(result.shape, total, result.dtype, device=a.device)) if returned else result
+    )
+
+
+@implements(np.cov)
+def cov(
+    m: Any,
+    y: Any = None,
+    rowvar: bool = True,
+    bias: bool = False,
+    ddof: int | None = None,
+    fweights: Any = None,
+    aweights: Any = None,
+    *,
+    dtype: Any = None,
+) -> DeviceMatrix:
+    """The covariance of variables that lie in rows, or in columns."""
+    device = device_of(m, y)
+    given = [on(device, part) for part in (m, y) if part is not None]
+    if fweights is not None or aweights is not None:
+        raise Unsupported("with weights")
+    if any(part.ndim > 2 for part in given):
+        raise ValueError("cov takes at most two dimensions")
+    dtype = np.result_type(*(part.dtype for part in given), np.float64) if dtype is None else dtype
+    rows = [part.reshape(1, -1) if part.ndim < 2 else part if rowvar else part.T for part in given]
+    x = on(device, rows[0] if y is None else np.concatenate(rows), dtype)
+    x = x - x.mean(1, keepdims=True)
+    count = max(x.shape[1] - (not bias if ddof is None else ddof), 0)
+    return (x @ x.T.conj() / count).squeeze()
+
+
+@implements(np.corrcoef)
+def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -> DeviceMatrix:
+    """Pearson's correlation coefficients."""
+    covariance = cov(x, y, rowvar, dtype=dtype)
+    if covariance.ndim == 0:
+        return covariance / covariance
+    spread = _core.sqrt(covariance.diagonal().real)
+    result = covariance / spread[:, None] / spread
+    return result if result.dtype.kind == "c" else result.clip(-1, 1)

@@ -27,7 +27,7 @@ SUCCEEDS(cuCtxSetCurrent) SUCCEEDS(cuMemHostRegister_v2) SUCCEEDS(cuMemHostUnreg
 SUCCEEDS(cuMemcpyHtoDAsync_v2) SUCCEEDS(cuMemcpyDtoHAsync_v2) SUCCEEDS(cuMemcpy2DAsync_v2)
 SUCCEEDS(cuEventCreate) SUCCEEDS(cuEventRecord) SUCCEEDS(cuEventSynchronize)
 SUCCEEDS(cuStreamSynchronize) SUCCEEDS(cuModuleLoadData) SUCCEEDS(cuFuncSetAttribute)
-SUCCEEDS(cuLaunchKernelEx) SUCCEEDS(cuFuncGetAttribute) SUCCEEDS(cuMemFree_v2) SUCCEEDS(cuGetErrorString)
+SUCCEEDS(cuLaunchKernelEx) SUCCEEDS(cuFuncGetAttribute) SUCCEEDS(cuMemFree_v2) SUCCEEDS(cuGetErrorString) SUCCEEDS(cuStreamWaitEvent)
 ANSWERS(cuDriverGetVersion, int, setting("MOCK_DRIVER"))
 ANSWERS(cuDeviceGetCount, int, 1)
 ANSWERS(cuDeviceGet, int, 0)

@@ -13,6 +13,8 @@ pytestmark = any_one_device
 ROOT = Path(__file__).parents[1]
 
 EVERY_KERNEL = """
+    import contextlib
+
     def zeros(dtype, *shape):
         return gm.empty(shape, dtype)
 
@@ -31,6 +33,18 @@ EVERY_KERNEL = """
         x = zeros(dtype, 4000, 300)
         gm.compute([x + zeros(dtype, 300, 4000).T, x[1:, 1:] + 1, x.sum(), x.max(0), x.argmin(1)])
     gm.compute([zeros("float32", 2**31) + 1, zeros("float32", 2**31).argmax(), gm.arange(9999)])
+
+    for dtype in "?efD":
+        x, index = zeros(dtype, 9000), gm.arange(9000)
+        gm.compute([x[index], x.cumsum(), x.argsort(), x.searchsorted(x)])
+    np.add.at(zeros("f", 10**6), gm.arange(9000)[:, None], zeros("f", 9000, 1))
+    for dtype in "fD":
+        gm.linalg.det(zeros(dtype, 3, 3))
+        with contextlib.suppress(np.linalg.LinAlgError):
+            gm.linalg.cholesky(zeros(dtype, 3, 3))
+    rng, x = gm.random.default_rng(), zeros("f", 9)
+    gm.compute(rng.gamma(2, size=9) + rng.poisson(2, 9) + rng.binomial(9, 0.5, 9) + rng.integers(9))
+    gm.compute(sum(getattr(gm.special, name)(x) for name in ("erf", "ndtr", "expit", "gammaln")))
 
     def multiply(path, dtype, m, k):
         os.environ["GPUMAT_MATMUL"] = path
@@ -52,7 +66,7 @@ def toolkit(request):
     """The folders of the CUDA Toolkit's headers."""
     folders = {
         pathfinder.find_nvidia_header_directory(name)
-        for name in ("cudart", "nvrtc", "cublas", "nvcc")
+        for name in ("cudart", "nvrtc", "cublas", "cusolver", "cufft", "nvcc")
     }
     if None in folders:
         (pytest.fail if "toolkit" in request.config.required else pytest.skip)("no CUDA Toolkit")
@@ -186,7 +200,9 @@ def check_symbols(device, headers, folders):
 
 
 def test_cuda_symbols_match_the_toolkits_headers(toolkit):
-    check_symbols("cuda", ["cuda.h", "nvrtc.h", "cublas_v2.h"], toolkit)
+    check_symbols(
+        "cuda", ["cuda.h", "nvrtc.h", "cublas_v2.h", "cusolverDn.h", "cufftXt.h"], toolkit
+    )
 
 
 def test_opencl_symbols_match_the_header(request):

@@ -221,3 +221,14 @@ def test_kernel_cache_survives_parallel_writers_and_truncation(tmp_path):
     for entry in filter(Path.is_file, (tmp_path / "cache").rglob("*")):
         os.truncate(entry, entry.stat().st_size // 2)
     assert compute(4) == ["14950"]
+
+
+def test_exit_with_live_and_pending_matrices(tmp_path):
+    assert run_python(
+        """
+        import atexit
+        atexit.register(lambda: print(int(cycle[0].sum())))
+        cycle = [gm.ones((3, 129)) + 1, gm.ones(9) * 2, gm.ones((500, 500)).to_numpy()]
+        cycle += [cycle, gm.ones(9).__dlpack__()]""",
+        tmp_path,
+    ) == ["774"]

@@ -422,3 +422,9 @@ def test_errors_are_raised_by_the_call_that_causes_them():
 
 def test_subnormals_are_not_flushed():
     agree(lambda xp, x: x / 4 + x, np.float32([1e-38, -3e-42, 1.5e-45]))
+
+
+def test_division_floors_and_survives_zero():
+    top, bottom = np.int32([[7], [-7], [0], [-(2**31)]]), np.int32([2, -2, 0, -1])
+    agree(lambda xp, x, y: xp.stack([x // y, x % y]), top, bottom)
+    agree(lambda xp, x: x // 0.1, np.float32([1, -3, 0.5, 6]))

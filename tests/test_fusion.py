@@ -223,3 +223,13 @@ def test_pending_work_does_not_hoard_its_inputs():
         levels.append(gm.memory_info().used)
     assert max(levels[300:]) <= max(levels[:300]) + 16 * block.nbytes
     same(total, 600 * block)
+
+
+def test_writing_to_a_pending_result():
+    def write(xp, x):
+        first, twin = x + 1, x + 1
+        row, reader = first[2], first * 3
+        row[...] = 0
+        return xp.stack([first, twin, reader])
+
+    agree(write, ints(4, 33))

@@ -182,3 +182,10 @@ def test_sums_use_an_adequate_accumulator():
     host = 1 + reals(4001, 1001) / 16  # a running float32 total drops these fractions
     assert float(up(host).sum()) == pytest.approx(host.sum(dtype="float64"), rel=1e-5)
     agree(lambda xp, x: x.sum(), np.full(1001, 2**31 - 1, "int32"))
+
+
+@pytest.mark.parametrize("name", ["max", "argmax", "argmin", "sort"])
+def test_nan_and_ties_in_ordering(name):
+    host = ints(5, 1001)
+    host[1, [40, 900]], host[3, -1] = np.nan, -np.nan
+    agree(lambda xp, x: getattr(xp, name)(x, axis=1), host)

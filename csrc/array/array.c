@@ -55,16 +55,35 @@ gm_status gm_array_adopt(gm_array *out, gm_context *context, gm_dtype dtype,
     return GM_OK;
 }
 
+bool gm_array_is_whole(const gm_array *array)
+{
+    int itemsize = gm_itemsize(array->dtype);
+    gm_order order = gm_order_of_copy(&array->layout, itemsize);
+    return gm_array_bytes(array) == array->buffer->rows * array->buffer->width_bytes &&
+           gm_layout_is_packed(&array->layout, itemsize, &order);
+}
+
 bool gm_array_equal(const gm_array *a, const gm_array *b)
 {
     return a->buffer == b->buffer && a->dtype == b->dtype &&
            gm_layout_equal(&a->layout, &b->layout);
 }
 
+static bool share_addresses(const gm_array *a, const gm_array *b)
+{
+    gm_layout from_a = b->layout;
+    from_a.offset +=
+        (int64_t)((uintptr_t)b->buffer->block->handle - (uintptr_t)a->buffer->block->handle);
+    return gm_layout_may_overlap(&a->layout, gm_itemsize(a->dtype), &from_a, gm_itemsize(b->dtype));
+}
+
 bool gm_array_may_overlap(const gm_array *a, const gm_array *b)
 {
-    return a->buffer == b->buffer && gm_layout_may_overlap(&a->layout, gm_itemsize(a->dtype),
-                                                           &b->layout, gm_itemsize(b->dtype));
+    /* Another library can lend us the same memory twice, or lend us back our own. */
+    if (a->buffer != b->buffer)
+        return a->buffer->is_shared && b->buffer->is_shared && share_addresses(a, b);
+    return gm_layout_may_overlap(&a->layout, gm_itemsize(a->dtype), &b->layout,
+                                 gm_itemsize(b->dtype));
 }
 
 static void stand_in_for(gm_buffer *stand_in, gm_context *context, gm_block *block)
@@ -86,13 +105,10 @@ void gm_array_expose(gm_array *out, gm_buffer *stand_in, const gm_array *array)
     gm_buffer_locate(&out->layout, array->buffer, &array->layout);
 }
 
-gm_status gm_array_make_fit(const gm_array *view)
+static gm_status unpad(const gm_array *view)
 {
     gm_buffer *buffer = view->buffer;
     gm_context *context = buffer->context;
-    GM_TRY(gm_array_check_alive(view));
-    if (gm_buffer_fits(buffer, &view->layout))
-        return GM_OK;
     GM_TRY(gm_make_room(context, buffer->pending ? 0 : gm_buffer_bytes(buffer)));
     if (buffer->pending) {
         gm_buffer_drop_padding(buffer);
@@ -101,19 +117,36 @@ gm_status gm_array_make_fit(const gm_array *view)
 
     gm_block *block;
     GM_TRY(gm_pool_alloc(&block, &context->memory, buffer->rows * buffer->width_bytes));
-    int itemsize = gm_itemsize(view->dtype);
+    gm_dtype dtype = buffer->width_bytes % gm_itemsize(view->dtype) ? GM_UINT8 : view->dtype;
+    int itemsize = gm_itemsize(dtype);
     gm_buffer stand_in;
     stand_in_for(&stand_in, context, block);
     gm_layout all = {
         2, 0, {buffer->rows, buffer->width_bytes / itemsize}, {buffer->width_bytes, itemsize}};
-    gm_status status =
-        gm_copy(&(gm_array){&stand_in, view->dtype, all}, &(gm_array){buffer, view->dtype, all});
+    gm_status status = gm_copy(&(gm_array){&stand_in, dtype, all}, &(gm_array){buffer, dtype, all});
     if (status) {
         gm_block_release(block);
         return status;
     }
     gm_buffer_drop_padding(buffer);
     gm_buffer_set_contents(buffer, block, NULL);
+    return GM_OK;
+}
+
+gm_status gm_array_make_fit(const gm_array *view)
+{
+    GM_TRY(gm_array_check_alive(view));
+    return gm_buffer_fits(view->buffer, &view->layout, gm_itemsize(view->dtype)) ? GM_OK
+                                                                                 : unpad(view);
+}
+
+gm_status gm_array_share(const gm_array *array)
+{
+    GM_TRY(gm_array_check_alive(array));
+    if (gm_buffer_is_padded(array->buffer))
+        GM_TRY(unpad(array));
+    GM_TRY(gm_begin_write(array));
+    array->buffer->is_shared = true;
     return GM_OK;
 }
 

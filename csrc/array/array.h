@@ -53,12 +53,17 @@ gm_status gm_array_temporary(gm_array *out, gm_context *, gm_dtype, const gm_lay
 /* Over a block that is already filled, and that the array takes over even if this fails. */
 gm_status gm_array_adopt(gm_array *out, gm_context *, gm_dtype, const gm_layout *, gm_block *);
 
+/* Whether it reaches every item of its buffer. */
+bool gm_array_is_whole(const gm_array *);
 /* Whether both are the same items of the same buffer. */
 bool gm_array_equal(const gm_array *, const gm_array *);
 bool gm_array_may_overlap(const gm_array *, const gm_array *);
 
 /* Makes the buffer able to serve a new view that may cut across its rows, by unpadding it. */
 gm_status gm_array_make_fit(const gm_array *view);
+
+/* Readies the buffer for another library: computed, unpadded for good, and never deferred over. */
+gm_status gm_array_share(const gm_array *);
 
 /* Gives the memory back now, whatever views remain. */
 gm_status gm_array_free(const gm_array *);

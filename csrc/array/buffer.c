@@ -102,7 +102,7 @@ void gm_buffer_remove_reader(gm_buffer *buffer, gm_link *reader)
     destroy_if_unused(buffer);
 }
 
-bool gm_buffer_fits(const gm_buffer *buffer, const gm_layout *view)
+bool gm_buffer_fits(const gm_buffer *buffer, const gm_layout *view, int itemsize)
 {
     if (!gm_buffer_is_padded(buffer) || !gm_layout_size(view))
         return true;
@@ -111,7 +111,8 @@ bool gm_buffer_fits(const gm_buffer *buffer, const gm_layout *view)
         int64_t step = (view->offset + view->strides[axis]) % buffer->width_bytes - first;
         *(step < 0 ? &low : &high) += step * (view->shape[axis] - 1);
     }
-    return low >= 0 && high < buffer->width_bytes;
+    return low >= 0 && high + itemsize <= buffer->width_bytes &&
+           buffer->width_bytes % itemsize == 0;
 }
 
 void gm_buffer_locate(gm_layout *physical, const gm_buffer *buffer, const gm_layout *view)

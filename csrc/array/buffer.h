@@ -9,12 +9,22 @@
 
 typedef struct gm_expression gm_expression;
 
+/* What is known of a buffer of integers since it was last written, which spares checking them as
+ * indices, and so a wait. */
+typedef struct {
+    bool are_known, are_distinct;
+    gm_dtype dtype;
+    int64_t lowest, highest;
+} gm_bounds;
+
 typedef struct gm_buffer {
     gm_context *context;
     gm_block *block;        /* at most one of these two is set; */
     gm_expression *pending; /* with neither, the buffer has been freed */
     int64_t rows, width_bytes, pitch_bytes;
     int64_t spare_rows; /* allocated past the last row, so that a product can round up its sizes */
+    bool is_shared;     /* another library can read and write it at any time */
+    gm_bounds bounds;
 
     /* It lives while it has either. */
     int owners;
@@ -53,6 +63,6 @@ void gm_buffer_remove_reader(gm_buffer *, gm_link *);
 
 /* Whether the view steps evenly through memory despite the padding. Only a reshape or explicit
  * strides can make one that does not. */
-bool gm_buffer_fits(const gm_buffer *, const gm_layout *view);
+bool gm_buffer_fits(const gm_buffer *, const gm_layout *view, int itemsize);
 /* The offset and strides in real memory of a view that fits. */
 void gm_buffer_locate(gm_layout *physical, const gm_buffer *, const gm_layout *view);

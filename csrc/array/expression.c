@@ -20,6 +20,7 @@ static const gm_term *input_of(const gm_term *term, int i)
 
 typedef struct {
     int operations, leaves, arrays;
+    bool reads_shared;
     gm_expression *heaviest;
 } weight;
 
@@ -32,6 +33,7 @@ static weight weigh(const gm_term *term)
             continue;
         gm_expression *below = input->array->buffer->pending;
         total.arrays++;
+        total.reads_shared |= input->array->buffer->is_shared;
         total.operations += below ? below->operations : 0;
         total.leaves += below ? below->leaves : 1;
         if (below && (!total.heaviest || below->operations > total.heaviest->operations))
@@ -78,7 +80,7 @@ static gm_status record(const gm_array *result, const gm_term *term)
     }
     gm_list_push(&context->pending, &expression->link);
     gm_buffer_set_contents(result->buffer, NULL, expression);
-    return context->is_eager ? gm_compute(result->buffer) : GM_OK;
+    return context->is_eager || total.reads_shared ? gm_compute(result->buffer) : GM_OK;
 }
 
 gm_status gm_defer(gm_array *out, gm_context *context, const gm_term *term, const gm_layout *shape,

@@ -24,7 +24,7 @@ static yield visit_leaf(gm_plan *plan, const gm_array *array)
     }
     if (buffer->pending && !plan->obstacle)
         plan->obstacle = buffer;
-    if (result.reads_destination && !gm_array_equal(array, plan->destination) &&
+    if (plan->destination && !gm_array_equal(array, plan->destination) &&
         gm_array_may_overlap(array, plan->destination))
         plan->has_hazard = true;
 
@@ -81,10 +81,23 @@ static yield visit(gm_plan *plan, const gm_term *term, bool is_direct)
     case GM_TERM_SCALAR:
         result.step = gm_program_scalar(program, term->dtype, &term->scalar);
         break;
-    case GM_TERM_POSITION:
-        result.step =
-            gm_program_count(program, &(gm_layout){1, 0, {gm_layout_size(plan->shape)}, {1}});
+    case GM_TERM_POSITION: {
+        gm_layout flat = *plan->shape;
+        gm_order order = gm_order_c();
+        gm_layout_pack(&flat, 1, &order);
+        flat.offset = term->scalar.words[0];
+        result.step = gm_program_count(program, &flat);
         break;
+    }
+    case GM_TERM_PICK: {
+        const gm_buffer *buffer = term->base->buffer;
+        gm_layout physical;
+        gm_buffer_locate(&physical, buffer, &term->base->layout);
+        int offset = visit(plan, term->offset, is_direct).step;
+        result.step =
+            gm_program_pick(program, term->base->dtype, buffer->block->handle, &physical, offset);
+        break;
+    }
     case GM_TERM_CALL: {
         int inputs[GM_MAX_INPUTS] = {0};
         for (int i = 0; i < gm_ops[term->op].inputs; i++) {

@@ -1,7 +1,7 @@
 /* The shape of a term, and whether it can be evaluated. */
 #include "array/term.h"
 
-enum { MAX_ARRAYS = 8 };
+enum { MAX_ARRAYS = GM_MAX_DIMS + 4 };
 
 typedef struct {
     int count;
@@ -10,16 +10,19 @@ typedef struct {
 
 static void collect(operands *found, const gm_term *term)
 {
-    if (term->kind == GM_TERM_ARRAY)
-        found->layouts[found->count++] = &term->array->layout;
-    else if (term->kind == GM_TERM_CALL)
-        for (int i = 0; i < gm_ops[term->op].inputs; i++)
-            collect(found, term->inputs[i]);
+    if (term->kind == GM_TERM_ARRAY || term->kind == GM_TERM_PICK)
+        found->layouts[found->count++] =
+            &(term->kind == GM_TERM_PICK ? term->base : term->array)->layout;
+    if (term->kind == GM_TERM_PICK)
+        collect(found, term->offset);
+    for (int i = 0; term->kind == GM_TERM_CALL && i < gm_ops[term->op].inputs; i++)
+        collect(found, term->inputs[i]);
 }
 
 gm_status gm_term_shape(gm_layout *shape, gm_order *order, const gm_term *term)
 {
-    operands found = {0};
+    operands found;
+    found.count = 0;
     collect(&found, term);
     shape->ndim = 0;
     for (int i = 0; i < found.count; i++)
@@ -41,6 +44,8 @@ gm_status gm_term_check(const gm_term *term, const gm_context *context)
         if (gm_array_context(term->array) != context)
             return gm_fail_mixed_devices(context, gm_array_context(term->array));
         GM_TRY(gm_array_check_alive(term->array));
+    } else if (term->kind == GM_TERM_PICK) {
+        GM_TRY(gm_term_check(term->offset, context));
     } else if (term->kind == GM_TERM_CALL) {
         for (int i = 0; i < gm_ops[term->op].inputs; i++)
             GM_TRY(gm_term_check(term->inputs[i], context));
@@ -52,7 +57,8 @@ gm_status gm_term_check_assignment(const gm_term *term, const gm_array *destinat
 {
     GM_TRY(gm_array_check_alive(destination));
     GM_TRY(gm_term_check(term, gm_array_context(destination)));
-    operands found = {0};
+    operands found;
+    found.count = 0;
     collect(&found, term);
     for (int i = 0; i < found.count; i++)
         if (!gm_layout_broadcasts_to(found.layouts[i], &destination->layout))

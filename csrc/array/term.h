@@ -8,7 +8,8 @@ typedef enum {
     GM_TERM_ARRAY,
     GM_TERM_SCALAR,
     GM_TERM_CALL,
-    GM_TERM_POSITION, /* an item's index in a vector; only an expression's root */
+    GM_TERM_POSITION, /* `scalar` plus an item's flat index; only an expression's root */
+    GM_TERM_PICK,     /* the item `offset` bytes from that of a computed `base`; never deferred */
 } gm_term_kind;
 
 typedef struct gm_term {
@@ -17,6 +18,10 @@ typedef struct gm_term {
     union {
         const gm_array *array;
         gm_scalar scalar;
+        struct {
+            const gm_array *base;
+            const struct gm_term *offset;
+        };
         struct {
             gm_op op;
             gm_dtype result;

@@ -95,12 +95,35 @@
     X(spacing,       1,      NULL,     NULL,                    "F(spacing)(a)",             NULL) \
     X(ldexp,         2,      NULL,     NULL,                    "F(ldexp)(a, b)",            NULL)
 
-/* Parts of other functions. `where` takes a bool and is typed by its second input. */
+/* What NumPy lacks is written as C, which the cpu device compiles too. Rows for the table follow. */
+#define GM_SPECIAL_FORMULAS(Y, X) \
+    Y(X, erf,     erf(a)) \
+    Y(X, erfc,    erfc(a)) \
+    Y(X, ndtr,    erfc(a * (T)-0.70710678118654752440) / 2) \
+    Y(X, expit,   a < 0 ? exp(a) / (1 + exp(a)) : 1 / (1 + exp(-a))) \
+    Y(X, gammaln, lgamma(a))
+
+/* The first input is a u64. The other inputs and the result have the type given. */
+#define GM_DRAW_FORMULAS(Y, X) \
+    Y(X, draw_bits,     2, u64,    draw_bits(a, b)) \
+    Y(X, draw_scaled,   2, u64,    draw_scaled(a, b)) \
+    Y(X, draw_gamma,    2, double, draw_gamma(a, b)) \
+    Y(X, draw_poisson,  2, double, draw_poisson(a, b)) \
+    Y(X, draw_binomial, 3, double, draw_binomial(a, b, c))
+
+#define GM_SPECIAL_OP(X, name, formula) X(name, 1, NULL, NULL, #formula, NULL)
+#define GM_DRAW_OP(X, name, inputs, type, formula) X(name, inputs, NULL, #formula, NULL, NULL)
+
+/* Parts of other functions. `where` takes a bool and is typed by its second input. `offset` turns
+ * an index, a length and a stride into bytes. */
 #define GM_PRIMITIVES(X) \
     X(where,         3,      "a ? b : c", "a ? b : c",          "a ? b : c",                 "a ? b : c") \
     X(fraction,      1,      NULL,     NULL,                    "F(fraction)(a)",            NULL) \
     X(mantissa,      1,      NULL,     NULL,                    "F(mantissa)(a)",            NULL) \
-    X(exponent,      1,      NULL,     NULL,                    "F(exponent)(a)",            NULL)
+    X(exponent,      1,      NULL,     NULL,                    "F(exponent)(a)",            NULL) \
+    GM_SPECIAL_FORMULAS(GM_SPECIAL_OP, X) \
+    GM_DRAW_FORMULAS(GM_DRAW_OP, X) \
+    X(offset,        3,      NULL,     "(a < 0 ? a + b : a) * c", NULL,                      NULL)
 /* clang-format on */
 
 #define GM_OP_ENUM(name, ...) GM_OP_##name,

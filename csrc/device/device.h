@@ -60,6 +60,52 @@ typedef struct {
     bool allow_tf32;
 } gm_gemm;
 
+/* Operands, in column order. Each routine but the last ends in an int32 status for each matrix.
+ *   LU           a, int64 pivots            LU_SOLVE     factors, pivots, b
+ *   CHOLESKY     a (lower)                  QR           a, scales
+ *   FORM_Q       reflections, scales        EIG          a (complex), values, vectors
+ *   EIGH         a (lower), values          EIGH_STACK   the same, all dense, in one call
+ *   SVD          a (tall), values, u, vh
+ *   TRIANGULAR_SOLVE   a, b
+ * The option asks for vectors; for SVD, 2 asks for all of u; for TRIANGULAR_SOLVE, 1 means lower
+ * and 2 a unit diagonal. */
+#define GM_ROUTINES(X)                                                          \
+    X(LU)                                                                       \
+    X(LU_SOLVE) X(CHOLESKY) X(QR) X(FORM_Q) X(EIG) X(EIGH) X(EIGH_STACK) X(SVD) \
+        X(TRIANGULAR_SOLVE)
+#define GM_ROUTINE_ENUM(name) GM_##name,
+typedef enum { GM_ROUTINES(GM_ROUTINE_ENUM) } gm_routine;
+
+typedef struct {
+    gm_address start;
+    int64_t batch_stride, rows, columns, leading; /* `leading` is in items */
+} gm_columns;
+
+enum { GM_MAX_FACTORS = 5 };
+
+typedef struct {
+    gm_routine routine;
+    int option;
+    gm_dtype dtype;
+    int64_t batch;
+    gm_columns operands[GM_MAX_FACTORS];
+} gm_factorization;
+
+typedef struct {
+    int64_t in_dtype, out_dtype, rank, lengths[3], batch;
+} gm_fourier_plan;
+
+typedef struct {
+    gm_fourier_plan plan;
+    bool is_inverse;
+    gm_address in, out;
+} gm_fourier;
+
+/* Scratch memory, which lasts until the next request or the end of the call. */
+typedef struct gm_workspace {
+    gm_status (*reserve)(struct gm_workspace *, void **handle, int64_t nbytes);
+} gm_workspace;
+
 /* Work runs in the order submitted. Every entry but `enter` and `leave` is called between those
  * two, by one thread at a time. A device that runs no kernels has only the first group. */
 typedef struct {
@@ -97,6 +143,10 @@ typedef struct {
     /* May be NULL. Takes inexact types. The rows of c are contiguous, and each input has one unit
      * stride and another that keeps its rows or columns apart. */
     gm_status (*gemm)(gm_device *, const gm_gemm *);
+    /* Each may be NULL. The last makes another library's stream wait for the work so far. */
+    gm_status (*factorize)(gm_device *, const gm_factorization *, gm_workspace *);
+    gm_status (*transform)(gm_device *, const gm_fourier *, gm_workspace *);
+    gm_status (*order_stream)(gm_device *, void *stream);
 } gm_device_ops;
 
 typedef struct {
@@ -115,7 +165,7 @@ struct gm_device {
     char label[24];   /* "cuda:0" */
     char model[128];  /* the maker's name for it */
     char driver[128]; /* with `model`, decides whether a compiled kernel can be used again */
-    int processors;
+    int index, processors;
     int pitch_alignment; /* in bytes; 0 if rows are never padded */
     int64_t max_alloc_bytes;
     bool is_gpu, has_float64;

@@ -57,6 +57,7 @@ gm_status gm_device_open(gm_device **out, const char *name, int index)
     GM_TRY(backend->open(out, index));
     gm_device *device = *out;
     device->backend = backend;
+    device->index = index;
     if (!device->label[0])
         snprintf(device->label, sizeof device->label, "%s:%d", name, index);
     return GM_OK;

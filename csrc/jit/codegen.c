@@ -3,13 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "jit/program.h"
-
-typedef struct {
-    gm_text *text;
-    const gm_program_key *key;
-    bool has_library[GM_DTYPE_COUNT];
-} writer;
+#include "jit/codegen.h"
 
 static const char *type_name(gm_dtype dtype)
 {
@@ -17,7 +11,7 @@ static const char *type_name(gm_dtype dtype)
 }
 
 /* Defines the names that formulas and the math files use, until `leave_type`. */
-static void enter_type(writer *out, gm_dtype dtype, bool needs_library)
+static void enter_type(gm_writer *out, gm_dtype dtype, bool needs_library)
 {
     gm_text_printf(out->text, "#define T %s\n#define R %s\n#define U %s\n",
                    type_name(gm_compute_dtype(dtype)), type_name(gm_real_dtype(dtype)),
@@ -31,18 +25,22 @@ static void enter_type(writer *out, gm_dtype dtype, bool needs_library)
     out->has_library[dtype] |= needs_library;
 }
 
-static void leave_type(writer *out)
+static void leave_type(gm_writer *out)
 {
     gm_text_append(out->text, "#undef T\n#undef R\n#undef U\n#undef F\n#undef BITS\n");
 }
 
 /* Values keep their stored type between steps, so float16 rounds after each one, as in NumPy. */
-static void write_operation(writer *out, const char *name, gm_op op, gm_dtype result,
-                            const gm_dtype *inputs)
+void gm_write_operation(gm_writer *out, const char *name, gm_op op, gm_dtype result,
+                        const gm_dtype *inputs)
 {
     gm_dtype loop = inputs[op == GM_OP_where];
     const char *formula = gm_op_formula(op, loop);
     int count = gm_ops[op].inputs;
+    if (strstr(formula, "draw_") && !out->has_random) {
+        gm_text_append(out->text, gm_source_random);
+        out->has_random = true;
+    }
     enter_type(out, loop, strstr(formula, "F(") != NULL);
     gm_text_printf(out->text, "INLINE %s %s(", type_name(result), name);
     for (int i = 0; i < count; i++)
@@ -71,9 +69,12 @@ static const char *conversion(gm_dtype to, gm_dtype from)
                                                : "REAL_TO_I32";
 }
 
-static void write_cast(writer *out, const char *name, gm_dtype to, gm_dtype from)
+void gm_write_cast(gm_writer *out, const char *name, gm_dtype to, gm_dtype from)
 {
-    const char *real = gm_is_complex(from) ? "a.re" : from == GM_FLOAT16 ? "f16_to_f32(a)" : "a";
+    const char *real = gm_is_complex(from)  ? "a.re"
+                       : from == GM_FLOAT16 ? "f16_to_f32(a)"
+                       : from == GM_BOOL    ? "(a != 0)"
+                                            : "a";
     const char *imaginary = gm_is_complex(from) ? "a.im" : "0";
     const char *part = type_name(gm_real_dtype(to));
     gm_text_printf(out->text, "INLINE %s %s(%s a) { ", type_name(to), name, type_name(from));
@@ -91,7 +92,7 @@ static int input_count(const gm_step *step)
     return step->code < GM_OP_COUNT ? gm_ops[step->code].inputs : step->code == GM_STEP_CAST;
 }
 
-static void write_functions(writer *out)
+static void write_functions(gm_writer *out)
 {
     const gm_step *steps = out->key->steps;
     for (int i = 0; i < out->key->step_count; i++) {
@@ -101,14 +102,15 @@ static void write_functions(writer *out)
         for (int j = 0; j < input_count(&steps[i]); j++)
             inputs[j] = steps[steps[i].inputs[j]].dtype;
         if (steps[i].code < GM_OP_COUNT)
-            write_operation(out, name, steps[i].code, steps[i].dtype, inputs);
+            gm_write_operation(out, name, steps[i].code, steps[i].dtype, inputs);
         else if (steps[i].code == GM_STEP_CAST)
-            write_cast(out, name, steps[i].dtype, inputs[0]);
+            gm_write_cast(out, name, steps[i].dtype, inputs[0]);
     }
 }
 
-static void write_statement(gm_text *text, const gm_step *step, int number)
+static void write_statement(gm_text *text, const gm_program_key *key, int number)
 {
+    const gm_step *step = &key->steps[number];
     const char *type = type_name(step->dtype);
     int first = step->inputs[0];
     switch (step->code) {
@@ -120,6 +122,18 @@ static void write_statement(gm_text *text, const gm_step *step, int number)
         gm_text_printf(text, "SCALAR(%s, t%d, p.scalars[%d], p.scalars[%d]);", type, number, first,
                        first + 1);
         break;
+    case GM_STEP_PICK:
+        gm_text_printf(text, "PICK(%d, %s, t%d, t%d)", step->inputs[1], type, number, first);
+        break;
+    case GM_STEP_PUT:
+    case GM_STEP_PUT_SUM:
+    case GM_STEP_PUT_MAX: {
+        static const char *const writes[] = {"WRITE", "ADD_TO", "RAISE_TO"};
+        gm_text_printf(text, "PUT(t%d, %s(t%d, PLACE(%d, %s, t%d)))", first,
+                       writes[step->code - GM_STEP_PUT], step->inputs[1], key->operand_count - 1,
+                       type, step->inputs[2]);
+        break;
+    }
     case GM_STEP_STORE:
         gm_text_printf(text, "x%d[row].at[lane] = t%d;", step->inputs[1], first);
         break;
@@ -131,7 +145,7 @@ static void write_statement(gm_text *text, const gm_step *step, int number)
     }
 }
 
-static void write_operands(writer *out, const char *list, int first, int end, bool are_states)
+static void write_operands(gm_writer *out, const char *list, int first, int end, bool are_states)
 {
 #define ACCESS_NAME(name) #name,
     static const char *const accesses[] = {GM_ACCESSES(ACCESS_NAME)};
@@ -146,7 +160,7 @@ static void write_operands(writer *out, const char *list, int first, int end, bo
     gm_text_append(out->text, "\n");
 }
 
-static void write_program(writer *out, const char *head)
+static void write_program(gm_writer *out, const char *head)
 {
     const gm_program_key *key = out->key;
     gm_text *text = out->text;
@@ -165,7 +179,7 @@ static void write_program(writer *out, const char *head)
     gm_text_append(text, "#define COMPUTE(row, lane)");
     for (int i = 0; i < key->step_count && !key->reduction.merging; i++) {
         gm_text_append(text, " \\\n    ");
-        write_statement(text, &key->steps[i], i);
+        write_statement(text, key, i);
     }
     gm_text_append(text, "\n");
     gm_text_append(text, gm_source_access);
@@ -173,7 +187,7 @@ static void write_program(writer *out, const char *head)
 
 static void write_map(gm_text *text, const void *key)
 {
-    writer out = {.text = text, .key = key};
+    gm_writer out = {.text = text, .key = key};
     write_program(&out, "gm_map_head");
     gm_define(text, "TILED", out.key->tiled);
     gm_text_append(text, gm_source_map);
@@ -182,7 +196,7 @@ static void write_map(gm_text *text, const void *key)
 static void write_reduce(gm_text *text, const void *untyped_key)
 {
     const gm_program_key *key = untyped_key;
-    writer out = {.text = text, .key = key};
+    gm_writer out = {.text = text, .key = key};
     write_program(&out, "gm_reduce_head");
 
     gm_dtype dtype = key->reduction.dtype, pair[] = {dtype, dtype};
@@ -197,19 +211,19 @@ static void write_reduce(gm_text *text, const void *untyped_key)
     if (key->reduction.finds_position) {
         gm_define(text, "POSITION_OF_BEST", 1);
         gm_define(text, "IN_ORDER", key->reduction.in_order);
-        write_operation(&out, "combine", key->reduction.op, GM_BOOL, pair);
-        write_operation(&out, "is_same", GM_OP_equal, GM_BOOL, pair);
-        write_operation(&out, "is_nan", GM_OP_isnan, GM_BOOL, pair);
+        gm_write_operation(&out, "combine", key->reduction.op, GM_BOOL, pair);
+        gm_write_operation(&out, "is_same", GM_OP_equal, GM_BOOL, pair);
+        gm_write_operation(&out, "is_nan", GM_OP_isnan, GM_BOOL, pair);
     } else if (key->reduction.op == GM_OP_add && gm_is_inexact(dtype)) {
         gm_define(text, "COMPENSATED_SUM", 1);
-        write_operation(&out, "plus", GM_OP_add, dtype, pair);
-        write_operation(&out, "minus", GM_OP_subtract, dtype, pair);
-        write_operation(&out, "is_finite", GM_OP_isfinite, GM_BOOL, pair);
+        gm_write_operation(&out, "plus", GM_OP_add, dtype, pair);
+        gm_write_operation(&out, "minus", GM_OP_subtract, dtype, pair);
+        gm_write_operation(&out, "is_finite", GM_OP_isfinite, GM_BOOL, pair);
     } else {
         gm_define(text, "FOLD", 1);
-        write_operation(&out, "combine", key->reduction.op, dtype, pair);
+        gm_write_operation(&out, "combine", key->reduction.op, dtype, pair);
     }
-    write_cast(&out, "finish", key->operands[key->input_count].dtype, dtype);
+    gm_write_cast(&out, "finish", key->operands[key->input_count].dtype, dtype);
     gm_text_append(text, gm_source_reduce);
 }
 

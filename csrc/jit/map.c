@@ -4,10 +4,13 @@
 /* Below this many items a kernel takes no longer than its launch, whatever its access pattern. */
 enum { LAUNCH_BOUND_ITEMS = 1 << 14, LONG_ITEMS = 1 << 22, SHORTEST_TILED_AXIS = 8 };
 
-/* Walks in the order of the first output, in as few axes as the operands allow. */
+/* Walks in the order of the first output, if there is one, in as few axes as the operands allow. */
 static void simplify(gm_program *program)
 {
-    const int64_t *strides = program->operands[program->key.input_count].strides;
+    static const int64_t none[GM_MAX_LOOP_DIMS];
+    int first = program->key.input_count;
+    const int64_t *strides =
+        first < program->key.operand_count ? program->operands[first].strides : none;
     int axes[GM_MAX_LOOP_DIMS] = {-1}, count = 0;
     bool changed = false;
     for (int axis = 0; axis < program->ndim; axis++) {
@@ -47,7 +50,7 @@ static int count_streams(const gm_program *program)
 {
     int count = 0;
     for (int k = 0; k < program->key.operand_count; k++) {
-        bool is_stream = program->key.operands[k].access != GM_ACCESS_COUNTING;
+        bool is_stream = !gm_program_counts(program, k);
         for (int axis = 0; axis < program->ndim; axis++)
             is_stream &= program->operands[k].strides[axis] != 0;
         count += is_stream;
@@ -87,8 +90,8 @@ gm_status gm_program_map(gm_program *program, gm_kernels *kernels)
     key->lane_axis = (uint8_t)last;
     key->rows = 1;
     key->lanes = (uint8_t)(16 / gm_program_widest_item(program));
-    if (!gm_program_choose_access(program) || (key->lanes == 1 && last)) {
-        int across = size > LAUNCH_BOUND_ITEMS ? transposed_axis(program) : -1;
+    if (!gm_program_choose_access(program) || (key->lanes == 1 && last) || key->is_indirect) {
+        int across = size > LAUNCH_BOUND_ITEMS && !key->is_indirect ? transposed_axis(program) : -1;
         if (across >= 0) {
             use_tiles(program, across);
         } else {

@@ -58,6 +58,28 @@ int gm_program_count(gm_program *program, const gm_layout *layout)
     return step;
 }
 
+static int add_indirect(gm_program *program, void *handle, const gm_layout *layout)
+{
+    int k = gm_program_output(program, GM_INT64, handle, layout);
+    program->key.operands[k].access = GM_ACCESS_INDIRECT;
+    program->key.input_count = program->key.operand_count;
+    program->key.is_indirect = true;
+    return k;
+}
+
+int gm_program_pick(gm_program *program, gm_dtype dtype, void *handle, const gm_layout *layout,
+                    int offset)
+{
+    return add_step(program, GM_STEP_PICK, dtype, offset, add_indirect(program, handle, layout), 0);
+}
+
+void gm_program_put(gm_program *program, int code, const gm_step *parts, void *handle,
+                    const gm_layout *layout)
+{
+    add_indirect(program, handle, layout);
+    add_step(program, code, parts->dtype, parts->inputs[0], parts->inputs[1], parts->inputs[2]);
+}
+
 int gm_program_scalar(gm_program *program, gm_dtype dtype, const gm_scalar *scalar)
 {
     int words = dtype == GM_COMPLEX128 ? 2 : 1;
@@ -127,7 +149,7 @@ int gm_program_widest_item(const gm_program *program)
 {
     int64_t widest = 1;
     for (int k = 0; k < program->key.operand_count; k++)
-        if (program->key.operands[k].access != GM_ACCESS_COUNTING)
+        if (!gm_program_counts(program, k))
             widest = gm_max(widest, gm_itemsize(program->key.operands[k].dtype));
     return (int)widest;
 }
@@ -147,7 +169,7 @@ bool gm_program_choose_access(gm_program *program)
     bool none_strided = true;
     for (int k = 0; k < key->operand_count; k++) {
         uint8_t *access = &key->operands[k].access;
-        if (*access == GM_ACCESS_COUNTING)
+        if (gm_program_counts(program, k))
             continue;
         *access = GM_ACCESS_STRIDED;
         if (key->lanes == 1)

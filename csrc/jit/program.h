@@ -21,6 +21,10 @@ enum {
     GM_STEP_SCALAR,             /* inputs: a word of the scalars */
     GM_STEP_CAST,               /* inputs: a step */
     GM_STEP_STORE,              /* inputs: a step and an operand */
+    GM_STEP_PICK,               /* inputs: an offset and an operand */
+    GM_STEP_PUT,                /* inputs: a mask, a value and an offset; to the last operand */
+    GM_STEP_PUT_SUM,
+    GM_STEP_PUT_MAX,
 };
 
 typedef struct {
@@ -28,13 +32,13 @@ typedef struct {
 } gm_step;
 
 /* The ways of kernels/access.cl. */
-#define GM_ACCESSES(X) X(STRIDED) X(PACKED) X(UNIFORM) X(ACROSS) X(COUNTING)
+#define GM_ACCESSES(X) X(STRIDED) X(PACKED) X(UNIFORM) X(ACROSS) X(COUNTING) X(INDIRECT)
 #define GM_ACCESS_ENUM(name) GM_ACCESS_##name,
 typedef enum { GM_ACCESSES(GM_ACCESS_ENUM) } gm_access;
 
 /* Everything that the source depends on. Sizes, strides and scalars are not here. */
 typedef struct {
-    uint8_t ndim, rows, lanes, lane_axis, wide, tiled;
+    uint8_t ndim, rows, lanes, lane_axis, wide, tiled, is_indirect;
     uint8_t input_count, operand_count, scalar_words, step_count;
     struct {
         uint8_t op, dtype, kept, item, position, finds_position, in_order, partial, merging;
@@ -68,6 +72,8 @@ void gm_program_init(gm_program *, const gm_layout *shape);
 int gm_program_load(gm_program *, gm_dtype, void *handle, const gm_layout *);
 /* An int64 that is the offset which `layout` gives the item at hand. */
 int gm_program_count(gm_program *, const gm_layout *);
+/* The item that lies as many bytes as the step `offset` says past the one at hand. */
+int gm_program_pick(gm_program *, gm_dtype, void *handle, const gm_layout *, int offset);
 int gm_program_scalar(gm_program *, gm_dtype, const gm_scalar *);
 int gm_program_apply(gm_program *, gm_op, gm_dtype result, const int *inputs);
 /* Returns `step` itself if it has that type. */
@@ -75,6 +81,14 @@ int gm_program_cast(gm_program *, int step, gm_dtype);
 /* Returns the number of the operand. */
 int gm_program_output(gm_program *, gm_dtype, void *handle, const gm_layout *);
 void gm_program_store(gm_program *, int step, void *handle, const gm_layout *);
+/* Ends a program that has no outputs with one of the PUT steps, on the inputs of `parts`. */
+void gm_program_put(gm_program *, int code, const gm_step *parts, void *handle, const gm_layout *);
+
+/* Whether an operand's offsets are values, so that nothing is loaded for it beforehand. */
+static inline bool gm_program_counts(const gm_program *program, int operand)
+{
+    return program->key.operands[operand].access >= GM_ACCESS_COUNTING;
+}
 
 /* ---- Shaping the loop */
 

@@ -69,6 +69,8 @@ typedef struct {
 /* Each access is written once, for both directions: MOVE(in registers, in memory). */
 #define READ(value, memory) value = memory
 #define WRITE(value, memory) memory = value
+#define ADD_TO(value, memory) atomic_add(&memory, value)
+#define RAISE_TO(value, memory) atomic_max(&memory, value)
 
 #define STRIDED(MOVE, k, type, bytes, rows) \
     EACH_ROW(                               \
@@ -98,6 +100,17 @@ typedef struct {
 /* No memory at all: the offset is the value. */
 #define COUNTING(MOVE, k, type, bytes, rows) \
     EACH_ROW(k, rows, EACH_LANE(x##k[row].at[lane] = place + lane * LANE_STRIDE(k)))
+
+/* The offsets to which COMPUTE adds one of its own, in PICK or PUT. */
+#define INDIRECT COUNTING
+#define PLACE(k, type, offset) AT(type, memory##k + x##k[row].at[lane] + (offset))
+#define PICK(k, type, name, offset) \
+    type name = {0};                \
+    if (lane < lanes[row])          \
+        name = PLACE(k, type, offset);
+#define PUT(mask, ...)               \
+    if (lane < lanes[row] && (mask)) \
+        __VA_ARGS__;
 
 /* A transposed input of a square patch: packs run down the rows, and turn in registers. */
 #define ACROSS(MOVE, k, type, bytes, rows)                                              \

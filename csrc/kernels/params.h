@@ -59,4 +59,40 @@ typedef struct {
     gm_divider tiles;
 } gm_mirror_params;
 
+typedef struct {
+    i64 offset, outer_stride, step, inner_stride, packed;
+} gm_scan_operand;
+
+typedef struct {
+    gm_scan_operand in, out, carries;
+    i64 lines, inner, n, span;
+    i32 team, side_by_side; /* threads on one line, and lines in one group */
+    i32 along_lines;        /* neighbouring threads take neighbouring lines */
+    u32 tiles;              /* groups for each split */
+} gm_scan_params;
+
+typedef struct {
+    i64 offset, row_stride, step, rows, n;
+    i64 last[2];
+    gm_divider places; /* that a row has in a tile: `team` runs */
+    i32 team;
+    u32 tiles_per_row, tiles_per_piece, unused;
+} gm_sort_params;
+
+typedef struct {
+    i64 sorted_offset, sorted_step, n, wanted_offset, wanted_step, count, from_right;
+} gm_search_params;
+
+typedef struct {
+    i64 offset, batch_stride, row_stride, column_stride;
+} gm_stack_params;
+
+typedef struct {
+    gm_stack_params a, b, x;
+    i64 batch;
+    i32 n, sides;
+    i32 team, across; /* threads on one matrix, and of those on one row */
+    i32 matrices_per_group, inverts;
+} gm_small_linalg_params;
+
 #endif

@@ -14,6 +14,10 @@
     X(access, "access.cl")                   \
     X(map, "map.cl")                         \
     X(reduce, "reduce.cl")                   \
+    X(scan, "scan.cl")                       \
+    X(sort, "sort.cl")                       \
+    X(small_linalg, "small_linalg.cl")       \
+    X(random, "random.h")                    \
     X(product, "product.cl")                 \
     X(product_direct, "product_direct.cl")   \
     X(product_tile, "product_tile.cl")       \

@@ -97,7 +97,7 @@ static void choose_lanes(gm_program *program, const request *asked, bool along_k
     /* An exact result does not depend on the order, which may then suit what is really loaded. */
     int64_t itemsize = asked->guide_itemsize;
     for (int k = 0; k < key->input_count && !gm_is_inexact(asked->dtype); k++)
-        if (key->operands[k].access != GM_ACCESS_COUNTING)
+        if (!gm_program_counts(program, k))
             itemsize = gm_max(itemsize, gm_itemsize(key->operands[k].dtype));
     int64_t lanes =
         gm_min(16 / itemsize, along_kept ? MOST_STATE_BYTES / state_bytes_of(asked) : 16);

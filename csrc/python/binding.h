@@ -70,10 +70,16 @@ static inline int gmpy_check(gm_status status)
     return status ? gmpy_raise(status) : 0;
 }
 
+/* Memory that other libraries lent us and can have back, for gmpy_repay_loans in dlpack.c. */
+extern void *gmpy_ended_loans;
+void gmpy_repay_loans(void);
+
 static inline int gmpy_leave(gm_context *context, gm_status status)
 {
     int result = gmpy_check(status);
     gm_context_leave(context);
+    if (gmpy_ended_loans)
+        gmpy_repay_loans();
     return result;
 }
 
@@ -203,6 +209,7 @@ typedef struct {
 
 extern gmpy_numpy_op gmpy_numpy_ops[GM_OP_COUNT];
 int gmpy_operands_init(void);
+int gmpy_own_ufuncs_init(void);
 
 /* ---- ufunc.c */
 
@@ -213,6 +220,7 @@ typedef struct {
 
 /* `options` may be NULL. */
 PyObject *gmpy_apply(gm_op, PyObject *const *inputs, const gmpy_options *);
+gm_op gmpy_ufunc_op(PyObject *ufunc);
 int gmpy_ufunc_init(PyObject *module);
 
 /* ---- the type's slots and methods, and the module's functions, by file */
@@ -221,7 +229,8 @@ extern PyType_Slot gmpy_operator_slots[], gmpy_indexing_slots[], gmpy_scalar_slo
 extern PyMethodDef gmpy_operator_methods[], gmpy_view_methods[], gmpy_scalar_methods[],
     gmpy_reduce_methods[];
 extern PyMethodDef gmpy_create_functions[], gmpy_view_functions[], gmpy_reduce_functions[],
-    gmpy_matmul_functions[], gmpy_forward_functions[];
+    gmpy_matmul_functions[], gmpy_forward_functions[], gmpy_primitive_functions[],
+    gmpy_dlpack_functions[];
 extern PyGetSetDef gmpy_view_attributes[];
 
 /* Another view of a matrix's buffer. */

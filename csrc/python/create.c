@@ -81,24 +81,50 @@ static PyObject *empty_like(PyObject *module, PyObject *arguments)
                : gmpy_empty(context, dtype, &layout, &order);
 }
 
-static PyObject *positions(PyObject *module, PyObject *arguments)
+static PyObject *count_on_host(gm_context *context, const gm_layout *shape, gm_dtype dtype,
+                               int64_t first)
 {
-    Py_ssize_t length;
-    PyObject *device;
-    gm_context *context = PyArg_ParseTuple(arguments, "nO:positions", &length, &device)
-                              ? gmpy_parse_device(device)
-                              : NULL;
-    if (!context)
-        return NULL;
-    if (!context->runs_kernels)
-        return gmpy_adopt_result(context, PyArray_Arange(0, (double)length, 1, NPY_INT64));
+    gm_order order = gm_order_c();
+    PyObject *matrix = gmpy_empty(context, dtype, shape, &order);
+    int64_t *items = matrix ? gmpy_array(matrix)->buffer->block->handle : NULL;
+    for (int64_t i = 0, size = items ? gm_layout_size(shape) : 0; i < size; i++)
+        items[i] = first + i;
+    return matrix;
+}
+
+/* first, first + 1, ... in C order. */
+static PyObject *count(PyObject *extents, long long first, PyObject *device, gm_dtype dtype)
+{
+    gm_layout shape;
+    gm_context *context = gmpy_parse_shape(&shape, extents) ? NULL : gmpy_parse_device(device);
+    if (!context || !context->runs_kernels)
+        return context ? count_on_host(context, &shape, dtype, first) : NULL;
     gm_order order = gm_order_c();
     gm_array result;
-    gm_term term = {.kind = GM_TERM_POSITION, .dtype = GM_INT64};
-    return GMPY_RUN(context, gm_defer(&result, context, &term,
-                                      &(gm_layout){.ndim = 1, .shape = {length}}, &order))
-               ? NULL
-               : gmpy_wrap(&result);
+    gm_term term = {GM_TERM_POSITION, dtype, .scalar = {{first}}};
+    if (gmpy_check(gm_layout_check_shape(&shape, 8)) ||
+        GMPY_RUN(context, gm_defer(&result, context, &term, &shape, &order)))
+        return NULL;
+    result.buffer->bounds =
+        (gm_bounds){true, true, dtype, first, first + gm_layout_size(&shape) - 1};
+    return gmpy_wrap(&result);
+}
+
+static PyObject *positions(PyObject *module, PyObject *arguments)
+{
+    PyObject *extents, *device;
+    return PyArg_ParseTuple(arguments, "OO", &extents, &device)
+               ? count(extents, 0, device, GM_INT64)
+               : NULL;
+}
+
+static PyObject *counters(PyObject *module, PyObject *arguments)
+{
+    PyObject *extents, *device;
+    long long first;
+    return PyArg_ParseTuple(arguments, "OLO", &extents, &first, &device)
+               ? count(extents, first, device, GM_UINT64)
+               : NULL;
 }
 
 #define SIGNATURE "(shape, dtype=None, order='C', *, device=None, like=None)\n--\n\n"
@@ -111,7 +137,9 @@ PyMethodDef gmpy_create_functions[] = {
      "_empty_like(model, dtype, order, device, /)\n--\n\nA new matrix with an array's shape and "
      "order of axes."},
     {"_positions", positions, METH_VARARGS,
-     "_positions(n, device, /)\n--\n\nThe int64 vector 0, 1, ..., n - 1, which fuses with its "
+     "_positions(shape, device, /)\n--\n\nThe int64 items 0, 1, ..., which fuse with their "
      "readers."},
+    {"_counters", counters, METH_VARARGS,
+     "_counters(shape, first, device, /)\n--\n\nThe same in uint64, from any start."},
     {0},
 };

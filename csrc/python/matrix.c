@@ -24,6 +24,8 @@ static void matrix_dealloc(PyObject *self)
     gm_buffer_abandon(gmpy_array(self)->buffer);
     PyObject_Free(self);
     Py_DECREF(type);
+    if (gmpy_ended_loans)
+        gmpy_repay_loans();
 }
 
 PyObject *gmpy_scalar_if_0d(PyObject *object)

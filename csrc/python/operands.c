@@ -12,7 +12,7 @@ int gmpy_operands_init(void)
                                [GM_OP_fraction] = {"modf", 0, 2},
                                [GM_OP_mantissa] = {"frexp", 0, 2},
                                [GM_OP_exponent] = {"frexp", 1, 2}};
-    for (int op = 0; op < GM_OP_COUNT; op++) {
+    for (int op = 0; op <= GM_OP_exponent; op++) {
         const char *name = borrowed[op].name;
         gmpy_numpy_ops[op] =
             (gmpy_numpy_op){PyObject_GetAttrString(gmpy.numpy, name ? name : gm_ops[op].name),

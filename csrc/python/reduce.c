@@ -148,6 +148,8 @@ static PyObject *compute(PyObject *self, const reduction *kind, const options *o
     gm_array result;
     if (GMPY_RUN(context, run(&result, in, &asked, dtype)))
         return NULL;
+    if (kind->family == POSITION)
+        result.buffer->bounds = (gm_bounds){true, false, GM_INT64, 0, count - 1};
     for (int axis = result.layout.ndim - 1; axis >= 0 && !o->keepdims; axis--)
         if (asked.axes >> axis & 1)
             gm_layout_remove(&result.layout, axis);

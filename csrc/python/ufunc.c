@@ -75,6 +75,9 @@ static int build(call *made, gm_op op, const gmpy_operand *operands, const gmpy_
         if (gmpy_promote(&result, operands[1].type, operands[2].type))
             return -1;
         dtypes[1] = dtypes[2] = result;
+    } else if (op == GM_OP_draw_binomial) {
+        dtypes[0] = GM_UINT64;
+        dtypes[1] = dtypes[2] = result = GM_FLOAT64;
     } else {
         gmpy_loop loop;
         if (gmpy_resolve(&loop, op, operands[0].type, count > 1 ? operands[1].type : 0,
@@ -159,6 +162,11 @@ typedef struct {
     gm_op op;
 } ufunc_object;
 
+gm_op gmpy_ufunc_op(PyObject *ufunc)
+{
+    return ((ufunc_object *)ufunc)->op;
+}
+
 static int parse_options(gmpy_options *options, const char **order, PyObject *keywords)
 {
     PyObject *none = PyTuple_New(0), *subok;
@@ -219,7 +227,7 @@ static PyObject *ufunc_doc(PyObject *self, void *unused)
     const gm_op_info *op = &gm_ops[((ufunc_object *)self)->op];
     return PyUnicode_FromFormat(
         "%s(%s, /, out=None, *, where=True, dtype=None, casting='same_kind', order='K')\n\n"
-        "numpy.%s on the device, fused with the operations around it.",
+        "Elementwise %s on the device, fused with the operations around it.",
         op->name, op->inputs == 1 ? "x" : "x1, x2", op->name);
 }
 
@@ -260,7 +268,7 @@ int gmpy_ufunc_init(PyObject *module)
         PyModule_AddType(module, gmpy.ufunc_type) < 0 || !(gmpy.ufuncs = PyDict_New()) ||
         PyModule_AddObjectRef(module, "_ufuncs", gmpy.ufuncs) < 0)
         return -1;
-    for (int op = 0; op < GM_OP_COUNT; op++)
+    for (int op = 0; op < GM_OP_offset; op++)
         if (add_ufunc(module, op))
             return -1;
     return 0;

@@ -22,7 +22,7 @@ PyObject *gmpy_view(PyObject *base, gm_dtype dtype, const gm_layout *layout)
 static PyObject *fitted_view(PyObject *base, gm_dtype dtype, const gm_layout *layout)
 {
     gm_array array = {gmpy_array(base)->buffer, dtype, *layout};
-    if (!gm_buffer_fits(array.buffer, layout) &&
+    if (!gm_buffer_fits(array.buffer, layout, gm_itemsize(dtype)) &&
         GMPY_RUN(gm_array_context(&array), gm_array_make_fit(&array)))
         return NULL;
     return gmpy_view(base, dtype, layout);
@@ -251,6 +251,38 @@ static int matrix_set_part(PyObject *self, PyObject *value, void *is_imaginary)
     return result;
 }
 
+static PyObject *matrix_view(PyObject *self, PyObject *arguments, PyObject *keywords)
+{
+    const gm_array *array = gmpy_array(self);
+    PyObject *descr = (PyObject *)gmpy.descrs[array->dtype];
+    gm_dtype dtype;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|O:view", GMPY_KEYWORDS("dtype"),
+                                     &descr) ||
+        gmpy_parse_dtype(&dtype, descr) ||
+        gmpy_check(gm_context_check_dtype(gm_array_context(array), dtype)))
+        return NULL;
+    gm_layout layout = array->layout;
+    int64_t before = gm_itemsize(array->dtype), after = gm_itemsize(dtype),
+            misalignment = layout.offset % after;
+    int last = layout.ndim - 1;
+    if (before != after) {
+        if (last < 0 || (layout.strides[last] != before && layout.shape[last] > 1) ||
+            layout.shape[last] * before % after)
+            return PyErr_Format(PyExc_ValueError,
+                                "to view shape %s as %s, its last axis must be contiguous and hold "
+                                "a whole number of the new items",
+                                gm_layout_describe(&layout).text, gm_dtypes[dtype].name);
+        layout.shape[last] = layout.shape[last] * before / after;
+        layout.strides[last] = after;
+    }
+    for (int axis = 0; axis < last; axis++)
+        misalignment |= gm_layout_broadcast_stride(&layout, layout.ndim, axis) % after;
+    if (misalignment)
+        return PyErr_Format(PyExc_ValueError, "this view is not aligned for %s; copy it first",
+                            gm_dtypes[dtype].name);
+    return fitted_view(self, dtype, &layout);
+}
+
 PyGetSetDef gmpy_view_attributes[] = {
     {"T", matrix_T, NULL, "A view with the axes reversed.", NULL},
     {"mT", matrix_mT, NULL, "A view with the last two axes swapped.", NULL},
@@ -260,6 +292,8 @@ PyGetSetDef gmpy_view_attributes[] = {
 };
 
 PyMethodDef gmpy_view_methods[] = {
+    GMPY_WITH_KEYWORDS("view", matrix_view,
+                       "view($self, /, dtype=None)\n--\n\nThe same bytes as another type."),
     {"transpose", matrix_transpose, METH_VARARGS,
      "transpose($self, /, *axes)\n--\n\nA view with the axes permuted, or else reversed."},
     {"swapaxes", matrix_swapaxes, METH_VARARGS,
@@ -333,7 +367,19 @@ static PyObject *remap(PyObject *module, PyObject *arguments)
     return (PyObject *)view;
 }
 
+static PyObject *may_overlap(PyObject *module, PyObject *arguments)
+{
+    PyObject *a, *b;
+    if (!PyArg_ParseTuple(arguments, "O!O!", gmpy.matrix_type, &a, gmpy.matrix_type, &b) ||
+        gmpy_check(gm_array_check_alive(gmpy_array(a))) ||
+        gmpy_check(gm_array_check_alive(gmpy_array(b))))
+        return NULL;
+    return PyBool_FromLong(gm_array_may_overlap(gmpy_array(a), gmpy_array(b)));
+}
+
 PyMethodDef gmpy_view_functions[] = {
+    {"_may_overlap", may_overlap, METH_VARARGS,
+     "_may_overlap(a, b, /)\n--\n\nFalse only if the two share no memory."},
     {"_broadcast_to", broadcast_to, METH_VARARGS,
      "_broadcast_to(a, shape, /)\n--\n\nA read-only view in a larger shape."},
     {"_remap", remap, METH_VARARGS,

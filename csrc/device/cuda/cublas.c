@@ -1,13 +1,8 @@
 /* Matrix products on cuBLAS. It is column-major, so it computes c^T = b^T a^T. */
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/host.h"
 #include "device/cuda/cuda.h"
-
-GM_CUBLAS_TYPES(GM_DECLARE_TYPE)
-GM_CUBLAS_CONSTANTS(GM_DECLARE_CONSTANT)
 
 static struct {
     GM_CUBLAS_FUNCTIONS(GM_SYMBOL_FIELD)
@@ -23,11 +18,8 @@ static gm_status check(cublasStatus_t result)
 
 static gm_status start(gm_cuda *cuda)
 {
-    if (!cublas.cublasCreate_v2) {
-        char path[PATH_MAX];
-        GM_TRY(gm_host.find_library(path, sizeof path, "cublas", cuda->driver_major));
-        GM_TRY(GM_LIBRARY_LOAD(&cublas, path, GM_CUBLAS_FUNCTIONS));
-    }
+    if (!cublas.cublasCreate_v2)
+        GM_TRY(GM_CUDA_LOAD(&cublas, cuda, "cublas", GM_CUBLAS_FUNCTIONS));
     cublasHandle_t handle;
     GM_TRY(check(cublas.cublasCreate_v2(&handle)));
     cuda->blas = handle;
@@ -74,6 +66,36 @@ static cublasStatus_t syrk(cublasHandle_t handle, const gm_gemm *gemm, operand b
     }
 }
 
+cudaDataType gm_cuda_type(gm_dtype dtype)
+{
+    static const cudaDataType types[GM_DTYPE_COUNT] = {[GM_FLOAT16] = CUDA_R_16F,
+                                                       [GM_FLOAT32] = CUDA_R_32F,
+                                                       [GM_FLOAT64] = CUDA_R_64F,
+                                                       [GM_COMPLEX64] = CUDA_C_32F,
+                                                       [GM_COMPLEX128] = CUDA_C_64F};
+    return types[dtype];
+}
+
+gm_status gm_cuda_solve_triangular(gm_cuda *cuda, const gm_factorization *call)
+{
+    if (!cuda->blas)
+        GM_TRY(start(cuda));
+    const gm_columns *a = &call->operands[0], *b = &call->operands[1];
+    gm_scalar one = gm_scalar_of(call->dtype, 1);
+#define TRSM(function)                                                                       \
+    cublas.function(cuda->blas, CUBLAS_SIDE_LEFT,                                            \
+                    call->option & 1 ? CUBLAS_FILL_MODE_LOWER : CUBLAS_FILL_MODE_UPPER,      \
+                    CUBLAS_OP_N, call->option & 2 ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT, \
+                    b->rows, b->columns, (void *)&one, gm_cuda_matrix(a, i), a->leading,     \
+                    gm_cuda_matrix(b, i), b->leading)
+    for (int64_t i = 0; i < call->batch; i++)
+        GM_TRY(check(call->dtype == GM_FLOAT32     ? TRSM(cublasStrsm_v2_64)
+                     : call->dtype == GM_FLOAT64   ? TRSM(cublasDtrsm_v2_64)
+                     : call->dtype == GM_COMPLEX64 ? TRSM(cublasCtrsm_v2_64)
+                                                   : TRSM(cublasZtrsm_v2_64)));
+    return GM_OK;
+}
+
 gm_status gm_cuda_gemm(gm_device *device, const gm_gemm *gemm)
 {
     gm_cuda *cuda = (gm_cuda *)device;
@@ -87,12 +109,7 @@ gm_status gm_cuda_gemm(gm_device *device, const gm_gemm *gemm)
     if (gemm->lower_only && gemm->batch == 1 && gemm->dtype != GM_FLOAT16 && !cuda->must_insist)
         return check(syrk(cuda->blas, gemm, b, c));
 
-    static const cudaDataType types[GM_DTYPE_COUNT] = {[GM_FLOAT16] = CUDA_R_16F,
-                                                       [GM_FLOAT32] = CUDA_R_32F,
-                                                       [GM_FLOAT64] = CUDA_R_64F,
-                                                       [GM_COMPLEX64] = CUDA_C_32F,
-                                                       [GM_COMPLEX128] = CUDA_C_64F};
-    cudaDataType type = types[gemm->dtype];
+    cudaDataType type = gm_cuda_type(gemm->dtype);
     cublasComputeType_t compute = gm_needs_float64(gemm->dtype) ? CUBLAS_COMPUTE_64F
                                   : gemm->dtype == GM_FLOAT16   ? CUBLAS_COMPUTE_32F
                                   : gemm->allow_tf32            ? CUBLAS_COMPUTE_32F_FAST_TF32

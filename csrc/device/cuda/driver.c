@@ -1,5 +1,6 @@
 /* The cuda device, on the driver API. It uses the primary context and the legacy default stream,
  * so that its work is ordered with CuPy's and PyTorch's. */
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -149,6 +150,20 @@ static gm_status cuda_wait(gm_device *device)
     return CALL(cuStreamSynchronize, NULL);
 }
 
+static gm_status cuda_order_stream(gm_device *device, void *stream)
+{
+    GM_TRY(cuda_set_fence(device, GM_FENCES));
+    return CALL(cuStreamWaitEvent, stream, ((gm_cuda *)device)->fences[GM_FENCES], 0);
+}
+
+gm_status gm_cuda_load(void *table, const gm_cuda *cuda, const char *library,
+                       const char *const *names)
+{
+    char path[PATH_MAX];
+    GM_TRY(gm_host.find_library(path, sizeof path, library, cuda->driver_major));
+    return gm_library_load(table, path, names);
+}
+
 static gm_status cuda_load(gm_device *device, gm_kernel *kernel, const gm_text *binary,
                            const char *name)
 {
@@ -199,6 +214,9 @@ static const gm_device_ops cuda_ops = {
     .load = cuda_load,
     .launch = cuda_launch,
     .gemm = gm_cuda_gemm,
+    .factorize = gm_cuda_factorize,
+    .transform = gm_cuda_transform,
+    .order_stream = cuda_order_stream,
 };
 
 static gm_status cuda_count(int *devices)

@@ -1,5 +1,4 @@
 /* Compiling kernel source with NVRTC, which is loaded only when a kernel is in no cache. */
-#include <limits.h>
 #include <stdio.h>
 
 #include "base/host.h"
@@ -80,11 +79,8 @@ static gm_status build(gm_text *binary, nvrtcProgram program, const target *targ
 gm_status gm_cuda_compile(gm_device *device, gm_text *binary, const char *source)
 {
     const gm_cuda *cuda = (gm_cuda *)device;
-    if (!nvrtc.nvrtcVersion) {
-        char path[PATH_MAX];
-        GM_TRY(gm_host.find_library(path, sizeof path, "nvrtc", cuda->driver_major));
-        GM_TRY(GM_LIBRARY_LOAD(&nvrtc, path, GM_NVRTC_FUNCTIONS));
-    }
+    if (!nvrtc.nvrtcVersion)
+        GM_TRY(GM_CUDA_LOAD(&nvrtc, cuda, "nvrtc", GM_NVRTC_FUNCTIONS));
     target target;
     GM_TRY(choose_target(&target, cuda));
     nvrtcProgram program;

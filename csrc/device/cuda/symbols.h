@@ -1,4 +1,4 @@
-/* What we use of the CUDA driver, NVRTC and cuBLAS. See base/library.h for the format. */
+/* What we use of the CUDA driver and its libraries. See base/library.h for the format. */
 #pragma once
 
 /* clang-format off */
@@ -72,6 +72,7 @@
     X(CUresult, cuEventCreate, (CUevent *, unsigned)) \
     X(CUresult, cuEventRecord, (CUevent, CUstream)) \
     X(CUresult, cuEventSynchronize, (CUevent)) \
+    X(CUresult, cuStreamWaitEvent, (CUstream, CUevent, unsigned)) \
     X(CUresult, cuStreamSynchronize, (CUstream)) \
     X(CUresult, cuModuleLoadData, (CUmodule *, const void *)) \
     X(CUresult, cuModuleGetFunction, (CUfunction *, CUmodule, const char *)) \
@@ -104,6 +105,8 @@
     X(cublasHandle_t, void *) \
     X(cublasOperation_t, int) \
     X(cublasFillMode_t, int) \
+    X(cublasSideMode_t, int) \
+    X(cublasDiagType_t, int) \
     X(cublasMath_t, int) \
     X(cublasComputeType_t, int) \
     X(cublasGemmAlgo_t, int) \
@@ -115,6 +118,10 @@
     X(CUBLAS_STATUS_ALLOC_FAILED, 3) \
     X(CUBLAS_OP_N, 0) \
     X(CUBLAS_OP_T, 1) \
+    X(CUBLAS_SIDE_LEFT, 0) \
+    X(CUBLAS_DIAG_NON_UNIT, 0) \
+    X(CUBLAS_DIAG_UNIT, 1) \
+    X(CUBLAS_FILL_MODE_LOWER, 0) \
     X(CUBLAS_FILL_MODE_UPPER, 1) \
     X(CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION, 16) \
     X(CUBLAS_COMPUTE_32F, 68) \
@@ -130,6 +137,10 @@
 
 #define GM_CUBLAS_SYRK(T) (cublasHandle_t, cublasFillMode_t, cublasOperation_t, int64_t, int64_t, \
                            const T *, const T *, int64_t, const T *, T *, int64_t)
+
+#define GM_CUBLAS_TRSM(T) (cublasHandle_t, cublasSideMode_t, cublasFillMode_t, cublasOperation_t, \
+                           cublasDiagType_t, int64_t, int64_t, const T *, const T *, int64_t, T *, \
+                           int64_t)
 
 #define GM_CUBLAS_FUNCTIONS(X) \
     X(cublasStatus_t, cublasCreate_v2, (cublasHandle_t *)) \
@@ -147,5 +158,88 @@
     X(cublasStatus_t, cublasSsyrk_v2_64, GM_CUBLAS_SYRK(float)) \
     X(cublasStatus_t, cublasDsyrk_v2_64, GM_CUBLAS_SYRK(double)) \
     X(cublasStatus_t, cublasCsyrk_v2_64, GM_CUBLAS_SYRK(cuComplex)) \
-    X(cublasStatus_t, cublasZsyrk_v2_64, GM_CUBLAS_SYRK(cuDoubleComplex))
+    X(cublasStatus_t, cublasZsyrk_v2_64, GM_CUBLAS_SYRK(cuDoubleComplex)) \
+    X(cublasStatus_t, cublasStrsm_v2_64, GM_CUBLAS_TRSM(float)) \
+    X(cublasStatus_t, cublasDtrsm_v2_64, GM_CUBLAS_TRSM(double)) \
+    X(cublasStatus_t, cublasCtrsm_v2_64, GM_CUBLAS_TRSM(cuComplex)) \
+    X(cublasStatus_t, cublasZtrsm_v2_64, GM_CUBLAS_TRSM(cuDoubleComplex))
+
+#define GM_CUSOLVER_TYPES(X) \
+    X(cusolverStatus_t, int) \
+    X(cusolverDnHandle_t, void *) \
+    X(cusolverDnParams_t, void *) \
+    X(cusolverEigMode_t, int)
+
+#define GM_CUSOLVER_CONSTANTS(X) \
+    X(CUSOLVER_STATUS_ALLOC_FAILED, 2) \
+    X(CUSOLVER_EIG_MODE_NOVECTOR, 0) \
+    X(CUSOLVER_EIG_MODE_VECTOR, 1)
+
+/* Runs of parameters. C is `const` in the call that only asks for the scratch memory's size. */
+#define GM_X_START cusolverDnHandle_t, cusolverDnParams_t
+#define GM_X_VECTOR(C) cudaDataType, C void *
+#define GM_X_MATRIX(C) cudaDataType, C void *, int64_t
+#define GM_X_SIZES cudaDataType, size_t *, size_t *
+#define GM_X_SCRATCH cudaDataType, void *, size_t, void *, size_t, int *
+#define GM_X_GETRF(C) GM_X_START, int64_t, int64_t, GM_X_MATRIX(C)
+#define GM_X_POTRF(C) GM_X_START, cublasFillMode_t, int64_t, GM_X_MATRIX(C)
+#define GM_X_GEQRF(C) GM_X_GETRF(C), GM_X_VECTOR(C)
+#define GM_X_SYEV(C) GM_X_START, cusolverEigMode_t, cublasFillMode_t, int64_t, GM_X_MATRIX(C), \
+                     GM_X_VECTOR(C)
+#define GM_X_RESULTS(C) GM_X_MATRIX(C), GM_X_VECTOR(C), GM_X_MATRIX(C), GM_X_MATRIX(C)
+#define GM_X_GESVD(C) GM_X_START, signed char, signed char, int64_t, int64_t, GM_X_RESULTS(C)
+#define GM_X_GEEV(C) GM_X_START, cusolverEigMode_t, cusolverEigMode_t, int64_t, GM_X_RESULTS(C)
+
+#define GM_X_PAIR(X, name, START) \
+    X(cusolverStatus_t, name##_bufferSize, (START(const), GM_X_SIZES)) \
+    X(cusolverStatus_t, name, (START(), GM_X_SCRATCH))
+#define GM_ORGQR_PAIR(X, name, T) \
+    X(cusolverStatus_t, name##_bufferSize, \
+      (cusolverDnHandle_t, int, int, int, const T *, int, const T *, int *)) \
+    X(cusolverStatus_t, name, \
+      (cusolverDnHandle_t, int, int, int, T *, int, const T *, T *, int, int *))
+
+#define GM_CUSOLVER_FUNCTIONS(X) \
+    X(cusolverStatus_t, cusolverDnCreate, (cusolverDnHandle_t *)) \
+    X(cusolverStatus_t, cusolverDnXgetrf_bufferSize, (GM_X_GETRF(const), GM_X_SIZES)) \
+    X(cusolverStatus_t, cusolverDnXgetrf, (GM_X_GETRF(), int64_t *, GM_X_SCRATCH)) \
+    X(cusolverStatus_t, cusolverDnXgetrs, (GM_X_START, cublasOperation_t, int64_t, int64_t, \
+                                           GM_X_MATRIX(const), const int64_t *, GM_X_MATRIX(), int *)) \
+    X(cusolverStatus_t, cusolverDnXsyevBatched_bufferSize, (GM_X_SYEV(const), GM_X_SIZES, int64_t)) \
+    X(cusolverStatus_t, cusolverDnXsyevBatched, (GM_X_SYEV(), GM_X_SCRATCH, int64_t)) \
+    GM_X_PAIR(X, cusolverDnXpotrf, GM_X_POTRF) \
+    GM_X_PAIR(X, cusolverDnXgeqrf, GM_X_GEQRF) \
+    GM_X_PAIR(X, cusolverDnXsyevd, GM_X_SYEV) \
+    GM_X_PAIR(X, cusolverDnXgesvd, GM_X_GESVD) \
+    GM_X_PAIR(X, cusolverDnXgeev, GM_X_GEEV) \
+    GM_ORGQR_PAIR(X, cusolverDnSorgqr, float) \
+    GM_ORGQR_PAIR(X, cusolverDnDorgqr, double) \
+    GM_ORGQR_PAIR(X, cusolverDnCungqr, cuComplex) \
+    GM_ORGQR_PAIR(X, cusolverDnZungqr, cuDoubleComplex)
+
+#define GM_CUFFT_TYPES(X) \
+    X(cufftResult, int) \
+    X(cufftHandle, int) \
+    X(cufftType, int)
+
+#define GM_CUFFT_CONSTANTS(X) \
+    X(CUFFT_ALLOC_FAILED, 2) \
+    X(CUFFT_FORWARD, -1) \
+    X(CUFFT_INVERSE, 1) \
+    X(CUFFT_C2C, 0x29) \
+    X(CUFFT_R2C, 0x2a) \
+    X(CUFFT_C2R, 0x2c) \
+    X(CUFFT_Z2Z, 0x69) \
+    X(CUFFT_D2Z, 0x6a) \
+    X(CUFFT_Z2D, 0x6c)
+
+#define GM_CUFFT_FUNCTIONS(X) \
+    X(cufftResult, cufftCreate, (cufftHandle *)) \
+    X(cufftResult, cufftDestroy, (cufftHandle)) \
+    X(cufftResult, cufftSetAutoAllocation, (cufftHandle, int)) \
+    X(cufftResult, cufftMakePlanMany64, (cufftHandle, int, long long *, long long *, long long, \
+                                         long long, long long *, long long, long long, cufftType, \
+                                         long long, size_t *)) \
+    X(cufftResult, cufftSetWorkArea, (cufftHandle, void *)) \
+    X(cufftResult, cufftXtExec, (cufftHandle, void *, void *, int))
 /* clang-format on */

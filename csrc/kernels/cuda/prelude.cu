@@ -27,6 +27,8 @@ typedef unsigned long long u64;
 #define group_id() blockIdx.x
 #define group_barrier() __syncthreads()
 #define mul_hi __umulhi
+#define atomic_add atomicAdd
+#define atomic_max atomicMax
 #define popcount __popcll
 #define as_float __uint_as_float
 #define as_uint __float_as_uint

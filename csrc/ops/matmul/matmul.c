@@ -69,7 +69,7 @@ static bool view_as_stack(gm_array *array, int64_t batch, int64_t rows, int64_t 
 {
     gm_layout stack = {.ndim = 3, .shape = {batch, rows, columns}};
     if (!gm_layout_reshape(&stack, &array->layout, gm_itemsize(array->dtype)) ||
-        !gm_buffer_fits(array->buffer, &stack))
+        !gm_buffer_fits(array->buffer, &stack, gm_itemsize(array->dtype)))
         return false;
     array->layout = stack;
     return true;

@@ -150,6 +150,7 @@ static gm_status prepare_and_call(operand *a, operand *b, operand *c, const gm_p
                            product->precision,
                            product->is_symmetric};
     gm_context *context = gm_array_context(&product->c);
+    context->kernels.is_busy = true;
     gm_status status = call(context->device, gm_product_gemm(&prepared));
     if (status == GM_ERR_MEMORY && context->memory.cached) { /* the library allocates for itself */
         gm_pool_trim(&context->memory);

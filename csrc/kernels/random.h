@@ -1,0 +1,116 @@
+/* Random numbers from a counter. The kernels and the cpu device both compile this file, so that a
+ * seed gives one stream everywhere. */
+
+/* The first half of Philox4x32-10, from Salmon and others, "Parallel Random Numbers: As Easy as
+ * 1, 2, 3". */
+INLINE u64 draw_bits(u64 counter, u64 key)
+{
+    u32 words[4] = {(u32)counter, (u32)(counter >> 32), 0, 0};
+    UNROLL
+    for (u32 round = 0; round < 10; round++) {
+        const u64 first = (u64)0xd2511f53u * words[0], second = (u64)0xcd9e8d57u * words[2];
+        words[0] = (u32)(second >> 32) ^ words[1] ^ ((u32)key + round * 0x9e3779b9u);
+        words[1] = (u32)second;
+        words[2] = (u32)(first >> 32) ^ words[3] ^ ((u32)(key >> 32) + round * 0xbb67ae85u);
+        words[3] = (u32)first;
+    }
+    return (u64)words[1] << 32 | words[0];
+}
+
+/* The upper half of a * b, which scales random bits to a range. */
+INLINE u64 draw_scaled(u64 a, u64 b)
+{
+    const u64 middle = (a >> 32) * (u32)b + ((u64)(u32)a * (u32)b >> 32),
+              other = (u32)a * (b >> 32) + (u32)middle;
+    return (a >> 32) * (b >> 32) + (middle >> 32) + (other >> 32);
+}
+
+#if HAS_FLOAT64
+/* A method that rejects needs any number of draws, so each item has a stream of its own. */
+typedef struct {
+    u64 key, counter;
+} draw_stream;
+
+/* In (0, 1). */
+INLINE double draw_uniform(draw_stream *stream)
+{
+    return ((double)(draw_bits(stream->counter++, stream->key) >> 12) + 0.5) * 0x1p-52;
+}
+
+/* Marsaglia and Tsang, "A Simple Method for Generating Gamma Variables". */
+INLINE double draw_gamma(u64 key, double shape)
+{
+    draw_stream stream = {key, 0};
+    if (!(shape > 0 && shape < INFINITY))
+        return shape;
+    const double boost = shape < 1 ? pow(draw_uniform(&stream), 1 / shape) : 1;
+    const double centre = (shape < 1 ? shape + 1 : shape) - 1.0 / 3;
+    for (;;) {
+        const double radius = sqrt(-2 * log(draw_uniform(&stream)));
+        const double normal = radius * cos(6.283185307179586 * draw_uniform(&stream));
+        const double root = 1 + normal / sqrt(9 * centre), cube = root * root * root;
+        if (root > 0 &&
+            log(draw_uniform(&stream)) < normal * normal / 2 + centre * (1 - cube + log(cube)))
+            return boost * centre * cube;
+    }
+}
+
+/* Small means by inversion; others by Hörmann's PTRS, from "The transformed rejection method for
+ * generating Poisson random variables". */
+INLINE double draw_poisson(u64 key, double mean)
+{
+    draw_stream stream = {key, 0};
+    if (!(mean >= 10)) {
+        double count = 0, chance = exp(-mean), left = draw_uniform(&stream);
+        while (left > chance && chance > 0) {
+            left -= chance;
+            chance *= mean / ++count;
+        }
+        return count;
+    }
+    const double b = 0.931 + 2.53 * sqrt(mean), a = -0.059 + 0.02483 * b;
+    for (;;) {
+        const double u = draw_uniform(&stream) - 0.5, v = draw_uniform(&stream),
+                     edge = 0.5 - fabs(u);
+        const double count = floor((2 * a / edge + b) * u + mean + 0.43);
+        if (edge >= 0.07 && v <= 0.9277 - 3.6224 / (b - 2))
+            return count;
+        const double bound = v * (1.1239 + 1.1328 / (b - 3.4)) / (a / (edge * edge) + b);
+        if (count >= 0 && (edge >= 0.013 || v <= edge) &&
+            log(bound) <= count * log(mean) - mean - lgamma(count + 1))
+            return count;
+    }
+}
+
+/* Likewise, with BTRS from Hörmann's "The generation of binomial random variates". */
+INLINE double draw_binomial(u64 key, double trials, double probability)
+{
+    draw_stream stream = {key, 0};
+    const double p = probability > 0.5 ? 1 - probability : probability, odds = p / (1 - p);
+    double count = 0;
+    if (!(trials * p >= 10)) {
+        double chance = exp(trials * log1p(-p)), left = draw_uniform(&stream);
+        while (left > chance && chance > 0 && count < trials) {
+            left -= chance;
+            chance *= odds * (trials - count) / (count + 1);
+            count++;
+        }
+    } else {
+        const double spread = sqrt(trials * p * (1 - p)), b = 1.15 + 2.53 * spread;
+        const double a = -0.0873 + 0.0248 * b + 0.01 * p, mode = floor((trials + 1) * p);
+        for (;;) {
+            const double u = draw_uniform(&stream) - 0.5, v = draw_uniform(&stream),
+                         edge = 0.5 - fabs(u);
+            count = floor((2 * a / edge + b) * u + trials * p + 0.5);
+            if (count < 0 || count > trials)
+                continue;
+            if ((edge >= 0.07 && v <= 0.92 - 4.2 / b) ||
+                log(v * (2.83 + 5.1 / b) * spread / (a / (edge * edge) + b)) <=
+                    lgamma(mode + 1) + lgamma(trials - mode + 1) - lgamma(count + 1) -
+                        lgamma(trials - count + 1) + (count - mode) * log(odds))
+                break;
+        }
+    }
+    return probability > 0.5 ? trials - count : count;
+}
+#endif

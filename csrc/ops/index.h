@@ -1,0 +1,28 @@
+/* Reading and writing through arrays of indices. */
+#pragma once
+
+#include "array/array.h"
+
+/* The first `count` axes of `array` are picked by the indices, which are integers in range, and
+ * count from the end if negative. Its other axes and the indices all broadcast together. */
+typedef struct {
+    const gm_array *array;
+    int count;
+    gm_array indices[GM_MAX_DIMS];
+} gm_selection;
+
+/* Raises an index error unless each index is in range. This waits for the device, unless the
+ * bounds of the index's buffer are known. `axis` is for the message. */
+gm_status gm_check_indices(const gm_array *indices, int64_t length, int axis);
+
+gm_status gm_gather(gm_array *out, const gm_selection *);
+
+typedef enum {
+    GM_SCATTER_STORE, /* of several values for one place, any may win */
+    GM_SCATTER_ADD,   /* these two are atomic, and for int32 only */
+    GM_SCATTER_MAX,
+} gm_scatter_mode;
+
+/* Where `mask`, which may be NULL, is false, an index need not be in range. */
+gm_status gm_scatter(const gm_selection *, const gm_array *values, const gm_array *mask,
+                     gm_scatter_mode);

@@ -1,0 +1,344 @@
+"""A counter-based random generator. Item i of a draw depends on the seed and its counter alone, so
+a draw fuses with its readers, and one seed gives one stream on every device."""
+
+import math
+import operator
+import threading
+from typing import Any
+
+import numpy as np
+
+from gpumat import _core, linalg
+from gpumat._core import Device, DeviceMatrix
+from gpumat._creation import asarray, on
+from gpumat._dispatch import device_of
+from gpumat._elementwise import deliver
+from gpumat._joining import along
+from gpumat._selecting import take_along_axis
+
+_advancing = threading.Lock()
+
+
+def _shape_of(size: Any, *parameters: Any) -> tuple[int, ...]:
+    shapes = [
+        np.shape(parameter) for parameter in parameters if type(parameter) not in (int, float)
+    ]
+    if size is None:
+        return np.broadcast_shapes(*shapes)
+    shape = (
+        tuple(map(operator.index, size))
+        if hasattr(size, "__len__") and np.ndim(size)
+        else (operator.index(size),)
+    )
+    if min(shape, default=0) < 0 or (shapes and np.broadcast_shapes(shape, *shapes) != shape):
+        raise ValueError(f"cannot draw shape {shape} with parameters of shapes {shapes}")
+    return shape
+
+
+def _parameter(value: Any) -> Any:
+    return np.asarray(value) if isinstance(value, (list, tuple)) else value
+
+
+def _require(holds: Any, message: str) -> None:
+    if not (holds if isinstance(holds, bool) else holds.all()):
+        raise ValueError(message)
+
+
+def _nonnegative(value: Any, name: str) -> Any:
+    value = _parameter(value)
+    _require(value >= 0, f"{name} must not be negative or NaN")
+    return value
+
+
+class Generator:
+    """Random numbers on a device, with the methods of numpy.random.Generator."""
+
+    def __init__(self, seed: Any = None) -> None:
+        sequence = (
+            seed if isinstance(seed, np.random.SeedSequence) else np.random.SeedSequence(seed)
+        )
+        self._sequence, self._key, self._counter = (
+            sequence,
+            sequence.generate_state(1, np.uint64)[0],
+            0,
+        )
+
+    def __repr__(self) -> str:
+        return "gpumat.random.Generator(Philox4x32-10)"
+
+    def spawn(self, n_children: int) -> "list[Generator]":
+        """Independent generators."""
+        return [Generator(child) for child in self._sequence.spawn(n_children)]
+
+    def _bits(self, size: Any, *parameters: Any) -> DeviceMatrix:
+        """64 fresh bits for each item."""
+        shape = _shape_of(size, *parameters)
+        count = math.prod(shape)
+        with _advancing:
+            first, self._counter = self._counter, self._counter + count
+        return _core._draw_bits(_core._counters(shape, first, device_of(*parameters)), self._key)
+
+    def _open_uniform(self, size: Any, *parameters: Any) -> DeviceMatrix:
+        """In (0, 1)."""
+        return ((self._bits(size, *parameters) >> 12).astype(float) + 0.5) * 2.0**-52
+
+    def random(self, size: Any = None, dtype: Any = np.float64, out: Any = None) -> Any:
+        """Uniform in [0, 1)."""
+        digits = np.finfo(dtype).nmant + 1
+        bits = self._bits(size if out is None else out.shape, *([out] if out is not None else []))
+        return deliver((bits >> (64 - digits)).astype(dtype) * 2.0**-digits, out)
+
+    def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> DeviceMatrix:
+        """Uniform in [low, high)."""
+        low, high = _parameter(low), _parameter(high)
+        return (self._bits(size, low, high) >> 11).astype(float) * 2.0**-53 * (high - low) + low
+
+    def integers(
+        self,
+        low: Any,
+        high: Any = None,
+        size: Any = None,
+        dtype: Any = np.int64,
+        endpoint: bool = False,
+    ) -> DeviceMatrix:
+        """Uniform whole numbers in [low, high), or in [0, low)."""
+        low, high = (0, _parameter(low)) if high is None else (_parameter(low), _parameter(high))
+        is_single = np.ndim(low) == np.ndim(high) == 0
+        limits = (0, 1) if np.dtype(dtype) == bool else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        if is_single:
+            low, high = int(low), int(high)
+        last = high if endpoint else high - 1
+        _require(
+            (limits[0] <= low) & (low <= last) & (last <= limits[1]),
+            f"low and high leave no values, or exceed {np.dtype(dtype)}",
+        )
+        bits = self._bits(size, low, high)
+        if is_single:
+            span, start = np.uint64((last - low + 1) % 2**64), np.uint64(low % 2**64)
+        else:
+            span, start = (
+                on(bits.device, value).astype(np.uint64) for value in (last - low + 1, low)
+            )
+        offset = bits if is_single and span == 0 else _core._draw_scaled(bits, span)
+        if not is_single or span > 2**32:  # 64 more bits keep the bias below 2**-64
+            lower = bits * span
+            offset = offset + (
+                lower + _core._draw_scaled(self._bits(bits.shape, bits), span) < lower
+            )
+        result = (offset + start).astype(dtype)
+        return (
+            _core._promise_bounds(result, low, last) if is_single and abs(last) < 2**63 else result
+        )
+
+    def _normal(self, size: Any, dtype: Any, *parameters: Any) -> DeviceMatrix:
+        """By Box and Muller's method."""
+        if np.dtype(dtype) == np.float32:
+            bits = self._bits(size, *parameters)
+            radial = ((bits >> 24).astype(np.float32) + 0.5) * 2.0**-40
+            turn = (bits & 0xFFFFFF).astype(np.float32) * 2.0**-24
+        else:
+            radial, turn = (
+                self._open_uniform(size, *parameters),
+                self._open_uniform(size, *parameters),
+            )
+        return _core.sqrt(-2 * _core.log(radial)) * _core.cos(2 * math.pi * turn)
+
+    def standard_normal(self, size: Any = None, dtype: Any = np.float64, out: Any = None) -> Any:
+        """Normal, with mean 0 and variance 1."""
+        return deliver(
+            self._normal(size, dtype) if out is None else self._normal(out.shape, dtype, out), out
+        )
+
+    def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> DeviceMatrix:
+        """Normal, with a mean and a standard deviation."""
+        return self._normal(size, float, loc, scale) * _nonnegative(scale, "scale") + loc
+
+    def lognormal(self, mean: Any = 0.0, sigma: Any = 1.0, size: Any = None) -> DeviceMatrix:
+        """The exponential of a normal."""
+        return _core.exp(self.normal(mean, sigma, size))
+
+    def multivariate_normal(
+        self, mean: Any, cov: Any, size: Any = None, **options: Any
+    ) -> DeviceMatrix:
+        """Normal vectors with a mean and a covariance matrix."""
+        cov = on(device_of(mean, cov), cov, float)
+        values, vectors = linalg.eigh(cov)
+        with cov.device:
+            noise = self.standard_normal((*_shape_of(size), len(cov)))
+        return noise @ (vectors * _core.sqrt(_core.maximum(values, 0))).T + mean
+
+    def exponential(self, scale: Any = 1.0, size: Any = None) -> DeviceMatrix:
+        """Exponential, with a mean."""
+        return -_core.log(self._open_uniform(size, scale)) * _nonnegative(scale, "scale")
+
+    def standard_exponential(self, size: Any = None, dtype: Any = np.float64) -> DeviceMatrix:
+        """Exponential, with mean 1."""
+        return self.exponential(1.0, size).astype(dtype, copy=False)
+
+    def laplace(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> DeviceMatrix:
+        """Double exponential."""
+        centred = 2 * self._open_uniform(size, loc, scale) - 1
+        return (
+            _core.copysign(_core.log1p(-abs(centred)), centred) * _nonnegative(scale, "scale") + loc
+        )
+
+    def logistic(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> DeviceMatrix:
+        """Logistic."""
+        return (
+            -_core.log(1 / self._open_uniform(size, loc, scale) - 1) * _nonnegative(scale, "scale")
+            + loc
+        )
+
+    def gumbel(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> DeviceMatrix:
+        """Gumbel."""
+        return (
+            -_core.log(-_core.log(self._open_uniform(size, loc, scale)))
+            * _nonnegative(scale, "scale")
+            + loc
+        )
+
+    def rayleigh(self, scale: Any = 1.0, size: Any = None) -> DeviceMatrix:
+        """Rayleigh."""
+        return _core.sqrt(-2 * _core.log(self._open_uniform(size, scale))) * _nonnegative(
+            scale, "scale"
+        )
+
+    def weibull(self, a: Any, size: Any = None) -> DeviceMatrix:
+        """Weibull, with shape a."""
+        return (-_core.log(self._open_uniform(size, a))) ** (1 / _nonnegative(a, "a"))
+
+    def pareto(self, a: Any, size: Any = None) -> DeviceMatrix:
+        """Pareto of the second kind, with shape a."""
+        return _core.expm1(-_core.log(self._open_uniform(size, a)) / _nonnegative(a, "a"))
+
+    def standard_cauchy(self, size: Any = None) -> DeviceMatrix:
+        """Cauchy, with mode 0."""
+        return _core.tan(math.pi * (self._open_uniform(size) - 0.5))
+
+    def gamma(self, shape: Any, scale: Any = 1.0, size: Any = None) -> DeviceMatrix:
+        """Gamma."""
+        draws = _core._draw_gamma(
+            self._bits(size, shape, scale), _nonnegative(shape, "shape") * 1.0
+        )
+        return draws * _nonnegative(scale, "scale")
+
+    def standard_gamma(self, shape: Any, size: Any = None, dtype: Any = np.float64) -> DeviceMatrix:
+        """Gamma, with scale 1."""
+        return self.gamma(shape, 1.0, size).astype(dtype, copy=False)
+
+    def chisquare(self, df: Any, size: Any = None) -> DeviceMatrix:
+        """Chi-squared, with df degrees of freedom."""
+        return self.gamma(_parameter(df) / 2, 2.0, size)
+
+    def standard_t(self, df: Any, size: Any = None) -> DeviceMatrix:
+        """Student's t, with df degrees of freedom."""
+        return self._normal(size, float, df) / _core.sqrt(self.chisquare(df, size) / df)
+
+    def beta(self, a: Any, b: Any, size: Any = None) -> DeviceMatrix:
+        """Beta."""
+        a, b = _nonnegative(a, "a"), _nonnegative(b, "b")
+        # In logarithms, since a gamma variate of a small shape underflows.
+        with device_of(a, b):
+            shape = _shape_of(size, a, b)
+            x, y = (
+                _core.log(self.gamma(n + 1, 1.0, shape)) + _core.log(self._open_uniform(shape)) / n
+                for n in (a, b)
+            )
+        return _core._expit(x - y)
+
+    def dirichlet(self, alpha: Any, size: Any = None) -> DeviceMatrix:
+        """Dirichlet."""
+        draws = self.gamma(asarray(alpha, float), 1.0, (*_shape_of(size), len(alpha)))
+        return draws / draws.sum(-1, keepdims=True)
+
+    def poisson(self, lam: Any = 1.0, size: Any = None) -> DeviceMatrix:
+        """Poisson."""
+        lam = _parameter(lam)
+        _require((lam >= 0) & (lam < 1e15), "lam must be in [0, 1e15)")
+        return _core._draw_poisson(self._bits(size, lam), lam * 1.0).astype(np.int64)
+
+    def binomial(self, n: Any, p: Any, size: Any = None) -> DeviceMatrix:
+        """Successes in n trials."""
+        n, p = _parameter(n), _parameter(p)
+        _require(
+            (n >= 0) & (n < 1e15) & (p >= 0) & (p <= 1), "n must be in [0, 1e15) and p in [0, 1]"
+        )
+        return _core._draw_binomial(self._bits(size, n, p), n, p).astype(np.int64)
+
+    def geometric(self, p: Any, size: Any = None) -> DeviceMatrix:
+        """Trials until the first success."""
+        p = _parameter(p)
+        _require((p > 0) & (p <= 1), "p must be in (0, 1]")
+        logarithm = _core.log(self._open_uniform(size, p))
+        return (_core.floor(logarithm / _core.log1p(-on(logarithm.device, p))) + 1).astype(np.int64)
+
+    def _order(self, n: int, device: Device) -> DeviceMatrix:
+        with device:
+            return self._bits(n).argsort()
+
+    def permutation(self, x: Any, axis: int = 0) -> DeviceMatrix:
+        """A shuffled copy along an axis, or 0, 1, ..., x - 1 in random order."""
+        if np.ndim(x) == 0:
+            return self._order(operator.index(x), device_of(x))
+        x = asarray(x)
+        return x.take(self._order(x.shape[axis], x.device), axis)
+
+    def permuted(self, x: Any, *, axis: int | None = None, out: Any = None) -> Any:
+        """A copy in which each line along an axis is shuffled by itself."""
+        x = asarray(x)
+        if axis is None:
+            return deliver(self.permutation(x.reshape(-1)).reshape(x.shape), out)
+        return deliver(take_along_axis(x, self._bits(x.shape, x).argsort(axis), axis), out)
+
+    def shuffle(self, x: Any, axis: int = 0) -> None:
+        """Shuffle along an axis, in place."""
+        if isinstance(x, list):
+            x[:] = [x[i] for i in self.permutation(len(x)).tolist()]
+        else:
+            x[...] = self.permutation(x, axis)
+
+    def choice(
+        self,
+        a: Any,
+        size: Any = None,
+        replace: bool = True,
+        p: Any = None,
+        axis: int = 0,
+        shuffle: bool = True,
+    ) -> DeviceMatrix:
+        """A sample of a's slices along an axis, or of 0, 1, ..., a - 1."""
+        shape, population = _shape_of(size), np.shape(a)[axis] if np.ndim(a) else operator.index(a)
+        with device_of(a, p) as device:
+            chances = None if p is None else on(device, p, float)
+            if chances is not None:
+                _require(chances.shape == (population,), "a and p must have the same size")
+                _require(
+                    (chances >= 0) & (abs(chances.sum() - 1) < 1e-4),
+                    "p must not be negative, and must sum to 1",
+                )
+            picks = self._pick(population, shape, replace, chances)
+        if np.ndim(a) == 0:
+            return picks
+        return on(device, a)[along(axis % np.ndim(a), picks)]
+
+    def _pick(
+        self, population: int, shape: tuple[int, ...], replace: bool, chances: DeviceMatrix | None
+    ) -> DeviceMatrix:
+        count = math.prod(shape)
+        if replace and chances is None:
+            return self.integers(max(population, count == 0), size=shape)
+        if replace and chances is not None:
+            bounds = chances.cumsum()
+            return bounds[:-1].searchsorted(self.random(shape) * bounds[-1], "right")
+        _require(
+            count <= (population if chances is None else int((chances > 0).sum())),
+            "cannot take a larger sample than the population without replacement",
+        )
+        # Efraimidis and Spirakis: the smallest exponential variates, each over its weight.
+        keys = (
+            self._bits(population)
+            if chances is None
+            else self.exponential(size=population) / chances
+        )
+        picks = keys.argsort()[:count]
+        return picks.reshape(shape) if shape else picks[0]

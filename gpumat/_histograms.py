@@ -1,0 +1,111 @@
+"""Counting in bins, and interpolation."""
+
+from typing import Any
+
+import numpy as np
+
+from gpumat import _core
+from gpumat._core import DeviceMatrix
+from gpumat._creation import asarray, on
+from gpumat._dispatch import Unsupported, device_of, implements
+from gpumat._indexing import Selection
+from gpumat._sorting import searchsorted
+from gpumat._ufunc_methods import apply_at, count_keys
+
+__all__ = ["bincount", "histogram", "histogram_bin_edges", "interp"]
+
+
+def _extremes(a: DeviceMatrix) -> Any:
+    pair = _core.empty(2, a.dtype, device=a.device)
+    pair[0], pair[1] = a.min(), a.max()
+    return pair.to_numpy()
+
+
+def _tally(keys: DeviceMatrix, places: int, weights: DeviceMatrix | None) -> DeviceMatrix:
+    if weights is None:
+        return count_keys(keys, places)
+    totals = _core.zeros(places, weights.dtype, device=keys.device)
+    apply_at(_core.add, Selection(totals, (keys,), 0, False), weights)
+    return totals
+
+
+@implements(np.bincount)
+def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> DeviceMatrix:
+    """How often each whole number occurs, or the sum of its weights."""
+    device = device_of(x, weights)
+    x = on(device, x)
+    if x.dtype.kind not in "iub":
+        raise TypeError(f"bincount needs integers, not {x.dtype}")
+    if x.ndim != 1 or minlength < 0 or (weights is not None and np.shape(weights) != x.shape):
+        raise ValueError(
+            "bincount needs a vector, weights of its shape, and a minlength of at least 0"
+        )
+    lowest, highest = map(int, _extremes(x)) if x.size else (0, -1)
+    if lowest < 0:
+        raise ValueError(f"bincount cannot count the negative number {lowest}")
+    return _tally(
+        x, max(highest + 1, minlength), None if weights is None else on(device, weights, float)
+    )
+
+
+def _edges(a: DeviceMatrix, bins: Any, range: Any) -> Any:
+    if isinstance(bins, str):
+        raise Unsupported(f"with bins={bins!r}")
+    needs_data = range is None and np.ndim(bins) == 0 and a.size > 0
+    sample = _extremes(a) if needs_data else np.empty(0, a.dtype)
+    limits = (
+        None
+        if range is None
+        else tuple(limit.item() if type(limit) is DeviceMatrix else limit for limit in range)
+    )
+    return np.histogram_bin_edges(sample, np.asarray(bins)[()], limits)
+
+
+@implements(np.histogram_bin_edges)
+def histogram_bin_edges(
+    a: Any, bins: Any = 10, range: Any = None, weights: Any = None
+) -> DeviceMatrix:
+    """The edges that histogram would use."""
+    a = asarray(a)
+    return on(a.device, _edges(a, bins, range))
+
+
+@implements(np.histogram)
+def histogram(
+    a: Any, bins: Any = 10, range: Any = None, density: bool | None = None, weights: Any = None
+) -> tuple[DeviceMatrix, DeviceMatrix]:
+    """The count in each bin, and the bins' edges. The last bin includes its right edge."""
+    device = device_of(a, bins, weights)
+    a = on(device, a)
+    if weights is not None and np.shape(weights) != a.shape:
+        raise ValueError(f"weights have shape {np.shape(weights)}, but the data has {a.shape}")
+    edges, flat = on(device, _edges(a, bins, range)), a.reshape(-1)
+    # Two more bins take what falls outside.
+    keys = searchsorted(edges[:-1], flat, "right") + ~(flat <= edges[-1:])
+    counts = _tally(
+        keys, len(edges) + 1, None if weights is None else on(device, weights).reshape(-1)
+    )[1:-1]
+    if density:
+        counts = counts / (edges[1:] - edges[:-1]).astype(float) / counts.sum()
+    return counts, edges
+
+
+@implements(np.interp)
+def interp(
+    x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
+) -> DeviceMatrix:
+    """Straight lines between the points (xp, fp), at x."""
+    if period is not None:
+        raise Unsupported("with a period")
+    device = device_of(x, xp, fp)
+    x, xp, fp = on(device, x, float), on(device, xp, float), on(device, fp)
+    fp = on(device, fp, complex if fp.dtype.kind == "c" else float)
+    if xp.ndim != 1 or xp.shape != fp.shape or xp.size == 0:
+        raise ValueError(f"xp and fp must be vectors of one length, not {xp.shape} and {fp.shape}")
+    below = searchsorted(xp[1:], x, "right")
+    slopes = _core.zeros(len(xp), fp.dtype, device=device)
+    slopes[:-1] = (fp[1:] - fp[:-1]) / (xp[1:] - xp[:-1])
+    start, value, slope = (_core._gather(table, (below,), True) for table in (xp, fp, slopes))
+    inside = _core._where(x == start, value, slope * (x - start) + value)
+    inside = _core._where(x > xp[-1, ...], fp[-1, ...] if right is None else right, inside)
+    return _core._where(x < xp[0, ...], fp[0, ...] if left is None else left, inside)

@@ -1,0 +1,179 @@
+"""Reductions that skip NaNs, and comparisons that allow for rounding."""
+
+from typing import Any
+
+import numpy as np
+
+from gpumat import _core
+from gpumat._core import DeviceMatrix
+from gpumat._creation import asarray, on
+from gpumat._dispatch import answers, device_of
+from gpumat._elementwise import deliver
+
+__all__ = [
+    "allclose",
+    "array_equal",
+    "array_equiv",
+    "isclose",
+    "isneginf",
+    "isposinf",
+    "nan_to_num",
+    "nanargmax",
+    "nanargmin",
+    "nancumprod",
+    "nancumsum",
+    "nanmax",
+    "nanmean",
+    "nanmin",
+    "nanprod",
+    "nanstd",
+    "nansum",
+    "nanvar",
+]
+
+
+def _replaced(a: Any, value: float) -> DeviceMatrix:
+    a = asarray(a)
+    return _core._where(a != a, value, a) if a.dtype.kind in "fc" else a
+
+
+def _skipping(name: str, value: float) -> Any:
+    def function(a: Any, *args: Any, **kwargs: Any) -> Any:
+        return getattr(_replaced(a, value), name)(*args, **kwargs)
+
+    function.__name__ = function.__qualname__ = f"nan{name}"
+    function.__doc__ = f"{name}, with each NaN taken as {value}."
+    return answers(getattr(np, function.__name__))(function)
+
+
+nansum, nancumsum = _skipping("sum", 0), _skipping("cumsum", 0)
+nanprod, nancumprod = _skipping("prod", 1), _skipping("cumprod", 1)
+
+
+def _among_numbers(name: str) -> Any:
+    def function(a: Any, *args: Any, where: Any = True, **kwargs: Any) -> Any:
+        a = asarray(a)
+        if a.dtype.kind in "fc":
+            where = a == a if where is True else (a == a) & where
+        return getattr(a, name)(*args, where=where, **kwargs)
+
+    function.__name__ = function.__qualname__ = f"nan{name}"
+    function.__doc__ = f"{name} of the items that are not NaN."
+    return answers(getattr(np, function.__name__))(function)
+
+
+nanmean, nanvar, nanstd = map(_among_numbers, ("mean", "var", "std"))
+
+
+def _extreme(
+    name: str, worst: float, a: Any, axis: Any, out: Any, keepdims: bool, options: Any
+) -> Any:
+    a = asarray(a)
+    result = getattr(_replaced(a, worst), name)(axis, keepdims=keepdims, **options)
+    if a.dtype.kind in "fc" and "initial" not in options:
+        has_number = (a == a).any(axis, keepdims=keepdims)
+        if not name.startswith("arg"):
+            result = _core._where(has_number, result, np.nan)
+        elif not has_number.all():
+            raise ValueError("All-NaN slice encountered")
+    return deliver(result, out)
+
+
+@answers(np.nanmax)
+def nanmax(
+    a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, **options: Any
+) -> Any:
+    """The largest item that is not NaN."""
+    return _extreme("max", -np.inf, a, axis, out, keepdims, options)
+
+
+@answers(np.nanmin)
+def nanmin(
+    a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, **options: Any
+) -> Any:
+    """The smallest item that is not NaN."""
+    return _extreme("min", np.inf, a, axis, out, keepdims, options)
+
+
+@answers(np.nanargmax)
+def nanargmax(a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False) -> Any:
+    """The index of the largest item that is not NaN."""
+    return _extreme("argmax", -np.inf, a, axis, out, keepdims, {})
+
+
+@answers(np.nanargmin)
+def nanargmin(a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False) -> Any:
+    """The index of the smallest item that is not NaN."""
+    return _extreme("argmin", np.inf, a, axis, out, keepdims, {})
+
+
+@answers(np.isposinf)
+def isposinf(x: Any, out: Any = None) -> Any:
+    """Whether each item is plus infinity."""
+    return _core.equal(x, np.inf, out=out)
+
+
+@answers(np.isneginf)
+def isneginf(x: Any, out: Any = None) -> Any:
+    """Whether each item is minus infinity."""
+    return _core.equal(x, -np.inf, out=out)
+
+
+@answers(np.nan_to_num)
+def nan_to_num(
+    x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
+) -> DeviceMatrix:
+    """The array with NaNs and infinities replaced by finite numbers."""
+    x = asarray(x)
+    if x.dtype.kind == "c":
+        x = x.copy("K") if copy else x
+        for part in (x.real, x.imag):
+            nan_to_num(part, False, nan, posinf, neginf)
+    if x.dtype.kind != "f":
+        return x.copy("K") if copy else x
+    largest = np.finfo(x.dtype).max
+    result = _core._where(x == np.inf, largest if posinf is None else posinf, _replaced(x, nan))
+    result = _core._where(x == -np.inf, -largest if neginf is None else neginf, result)
+    return result.astype(x.dtype, copy=False) if copy else deliver(result, x)
+
+
+@answers(np.isclose)
+def isclose(
+    a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False
+) -> DeviceMatrix:
+    """Whether each pair differs by at most atol + rtol * abs(b)."""
+    device = device_of(a, b)
+    a, b = (x if type(x) in (int, float, complex) else on(device, x) for x in (a, b))
+    if type(b) is not DeviceMatrix or b.dtype.kind not in "fc":
+        b = b * 1.0
+    with device:
+        close = (abs(_core.subtract(a, b)) <= atol + rtol * abs(b)) & (abs(b) < np.inf) | (a == b)
+        return close | (a != a) & (b != b) if equal_nan else close
+
+
+@answers(np.allclose)
+def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> bool:
+    """Whether isclose holds for every pair."""
+    return bool(isclose(a, b, rtol, atol, equal_nan).all())
+
+
+@answers(np.array_equiv)
+def array_equiv(a1: Any, a2: Any) -> bool:
+    """Whether two arrays broadcast together and are then equal."""
+    try:
+        np.broadcast_shapes(np.shape(a1), np.shape(a2))
+    except ValueError:
+        return False
+    return bool(_core.equal(a1, a2).all())
+
+
+@answers(np.array_equal)
+def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
+    """Whether two arrays have the same shape and items."""
+    if np.shape(a1) != np.shape(a2):
+        return False
+    if not equal_nan:
+        return bool(_core.equal(a1, a2).all())
+    device = device_of(a1, a2)
+    a1, a2 = on(device, a1), on(device, a2)
+    return bool(((a1 == a2) | (a1 != a1) & (a2 != a2)).all())

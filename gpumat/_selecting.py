@@ -1,0 +1,302 @@
+"""NumPy's functions that read or write by index or by mask."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from gpumat import _core
+from gpumat._core import DeviceMatrix
+from gpumat._creation import asarray, on
+from gpumat._dispatch import Unsupported, answers, device_of, implements
+from gpumat._elementwise import deliver
+from gpumat._indexing import Selection, checked, compact, true_positions, unravel, write
+from gpumat._methods import method
+
+__all__ = [
+    "argwhere",
+    "choose",
+    "compress",
+    "copyto",
+    "count_nonzero",
+    "extract",
+    "flatnonzero",
+    "nonzero",
+    "put",
+    "put_along_axis",
+    "putmask",
+    "ravel_multi_index",
+    "select",
+    "take",
+    "take_along_axis",
+    "unravel_index",
+    "where",
+]
+
+_NO_VALUE: Any = object()
+
+
+def _truth(a: Any) -> DeviceMatrix:
+    return asarray(a).astype(bool, copy=False)
+
+
+@implements(np.flatnonzero)
+def flatnonzero(a: Any) -> DeviceMatrix:
+    """The flat positions of the nonzero items."""
+    return true_positions(_truth(a))
+
+
+@method
+@implements(np.nonzero)
+def nonzero(a: Any) -> tuple[DeviceMatrix, ...]:
+    """The coordinates of the nonzero items, one vector for each axis."""
+    mask = _truth(a)
+    if mask.ndim == 0:
+        raise ValueError("nonzero needs at least one dimension; use atleast_1d first")
+    return unravel(true_positions(mask), mask.shape)
+
+
+@implements(np.argwhere)
+def argwhere(a: Any) -> DeviceMatrix:
+    """The coordinates of the nonzero items, one row for each."""
+    mask = _truth(a)
+    found = true_positions(mask)
+    result = _core.empty((len(found), mask.ndim), np.intp, "F", device=mask.device)
+    for axis, coordinate in enumerate(unravel(found, mask.shape)):
+        result[:, axis] = coordinate
+    return result
+
+
+@answers(np.count_nonzero)
+def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> DeviceMatrix:
+    """How many items are not zero."""
+    return _truth(a).sum(axis, keepdims=keepdims)
+
+
+@answers(np.where)
+def where(condition: Any, x: Any = _NO_VALUE, y: Any = _NO_VALUE, /) -> Any:
+    """Items of x where the condition holds and of y elsewhere; alone, nonzero(condition)."""
+    if x is _NO_VALUE:
+        return nonzero(condition)
+    if y is _NO_VALUE:
+        raise ValueError("either both or neither of x and y should be given")
+    result = _core._where(condition, x, y)
+    return result if result.ndim else result.reshape(1).reshape(())
+
+
+@answers(np.select)
+def select(condlist: Any, choicelist: Any, default: Any = 0) -> DeviceMatrix:
+    """Each item from the first choice whose condition holds."""
+    if len(condlist) != len(choicelist) or not len(condlist):
+        raise ValueError(f"select got {len(condlist)} conditions and {len(choicelist)} choices")
+    with device_of(condlist, choicelist):
+        for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
+            default = _core._where(condition, choice, default)
+    return default
+
+
+def _confined(indices: DeviceMatrix, length: int, mode: str) -> DeviceMatrix:
+    if mode not in ("raise", "wrap", "clip"):
+        raise ValueError(f"mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
+    if mode == "raise" or length == 0:
+        return indices
+    inside = indices.astype(np.intp) % length if mode == "wrap" else indices.clip(0, length - 1)
+    return _core._promise_bounds(inside, 0, length - 1)
+
+
+def _as_integers(indices: Any) -> Any:
+    array = indices if type(indices) is DeviceMatrix else np.asarray(indices)
+    return (
+        array
+        if array.dtype.kind in "iu"
+        else array.astype(np.intp, casting="safe" if array.size else "unsafe")
+    )
+
+
+@method
+@implements(np.take)
+def take(
+    a: Any, indices: Any, axis: int | None = None, out: Any = None, mode: str = "raise"
+) -> Any:
+    """The items at some indices along an axis, or of the flattened array."""
+    a = on(device_of(a, indices), a)
+    if axis is None or a.ndim == 0:
+        a, axis = a.reshape(-1), 0
+    axis = normalize_axis_index(axis, a.ndim)
+    indices = _as_integers(indices)
+    if mode != "raise":
+        indices = _confined(on(a.device, indices), a.shape[axis], mode)
+    return deliver(a[(slice(None),) * axis + (indices,) if axis else indices], out)
+
+
+def _along_axis(a: DeviceMatrix, indices: Any, axis: int) -> tuple[DeviceMatrix, DeviceMatrix]:
+    """A view with the axis in front and of length one in its old place, and checked indices."""
+    if np.ndim(indices) != a.ndim:
+        raise ValueError(f"indices have {np.ndim(indices)} dimensions, but the array has {a.ndim}")
+    index, _ = checked(indices, a.shape[axis], axis, a.device)
+    return a[None].swapaxes(0, axis + 1), index
+
+
+@implements(np.take_along_axis)
+def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> DeviceMatrix:
+    """For each line along an axis, the items at that line's own indices."""
+    arr = on(device_of(arr, indices), arr)
+    if axis is None:
+        arr, axis = arr.reshape(-1), 0
+    view, index = _along_axis(arr, indices, normalize_axis_index(axis, arr.ndim))
+    try:
+        return _core._gather(view, (index,), False)
+    except ValueError as error:
+        raise IndexError(str(error)) from None
+
+
+@implements(np.put_along_axis)
+def put_along_axis(arr: DeviceMatrix, indices: Any, values: Any, axis: int | None) -> None:
+    """Write to the items that take_along_axis would read."""
+    if axis is None or type(arr) is not DeviceMatrix:
+        raise Unsupported("for a flattened or NumPy destination")
+    axis = normalize_axis_index(axis, arr.ndim)
+    key = [
+        _core._positions(n, arr.device)[(..., *(None,) * (arr.ndim - 1 - i))]
+        for i, n in enumerate(arr.shape)
+    ]
+    key[axis] = _along_axis(arr, indices, axis)[1]
+    arr[tuple(key)] = values
+
+
+@method
+@implements(np.put)
+def put(a: DeviceMatrix, ind: Any, v: Any, mode: str = "raise") -> None:
+    """Write values, repeated as needed, at flat positions."""
+    if type(a) is not DeviceMatrix:
+        raise Unsupported("for a NumPy destination")
+    flat = _confined(on(a.device, _as_integers(ind)).reshape(-1), a.size, mode)
+    flat, is_distinct = checked(flat, a.size, 0, a.device)
+    values = on(a.device, v, a.dtype).reshape(-1)
+    if values.size and flat.size:
+        if values.size not in (1, flat.size):
+            values = take(values, _core._positions(flat.size, a.device), mode="wrap")
+        target = a if a.ndim else a[None]
+        write(
+            Selection(target, unravel(flat.astype(np.intp) % a.size, target.shape), 0, is_distinct),
+            values,
+        )
+
+
+@answers(np.copyto)
+def copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) -> None:
+    """Write src to dst, with broadcasting, wherever the mask is true."""
+    if type(src) in (int, float, complex):
+        src = np.array(src, np.result_type(dst.dtype, src))
+    elif (
+        where is True
+        and type(dst) is DeviceMatrix
+        and np.can_cast(getattr(src, "dtype", object), dst.dtype, casting)
+    ):  # type: ignore[arg-type]
+        dst[...] = src
+        return
+    # The larger of two equals is a copy that follows the ufuncs' rules.
+    source = on(device_of(dst, src, where), src)
+    _core.maximum(source, source, out=dst, casting=casting, where=where)
+
+
+@implements(np.putmask)
+def putmask(a: DeviceMatrix, /, mask: Any, values: Any) -> None:
+    """Set a.flat[n] to values[n % len(values)] wherever the mask is true."""
+    device = device_of(a, mask, values)
+    flat = on(device, values, a.dtype).reshape(-1)
+    if flat.size > 1:
+        flat = take(flat, _core._positions(a.size, device), mode="wrap").reshape(a.shape)
+    copyto(a, flat if flat.size > 1 else flat[0], where=on(device, mask, bool).reshape(a.shape))
+
+
+@implements(np.compress)
+def compress(condition: Any, a: Any, axis: int | None = None, out: Any = None) -> Any:
+    """The slices along an axis for which a vector of conditions is true."""
+    device = device_of(a, condition)
+    if np.ndim(condition) != 1:
+        raise ValueError("the condition must be a vector")
+    return take(on(device, a), true_positions(on(device, condition, bool)), axis, out)
+
+
+@implements(np.extract)
+def extract(condition: Any, arr: Any) -> DeviceMatrix:
+    """The items for which the condition is true, both flattened."""
+    device = device_of(arr, condition)
+    mask, values = on(device, condition, bool), on(device, arr)
+    return (
+        compact(values, mask)
+        if mask.shape == values.shape and mask.ndim
+        else compress(mask.reshape(-1), values)
+    )
+
+
+@method
+@implements(np.choose)
+def choose(a: Any, choices: Any, out: Any = None, mode: str = "raise") -> Any:
+    """Each item from the choice that `a` names."""
+    index = _confined(on(device_of(a, choices), a), len(choices), mode)
+    if (
+        mode == "raise"
+        and index.size
+        and not 0 <= int(index.min()) <= int(index.max()) < len(choices)
+    ):
+        raise ValueError("invalid entry in choice array")
+    return deliver(select([index == i for i in range(len(choices))], list(choices), False), out)
+
+
+@implements(np.unravel_index)
+def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[DeviceMatrix, ...]:
+    """The coordinates of flat positions."""
+    flat = asarray(indices).astype(np.intp, casting="same_kind")
+    lengths = tuple(map(int, shape)) if np.ndim(shape) else (int(shape),)
+    if flat.size and bool(((flat < 0) | (flat >= math.prod(lengths))).any()):
+        raise ValueError(f"an index is out of bounds for an array of size {math.prod(lengths)}")
+    return unravel(flat, lengths) if order == "C" else unravel(flat, lengths[::-1])[::-1]
+
+
+@implements(np.ravel_multi_index)
+def ravel_multi_index(
+    multi_index: Any, dims: Any, mode: Any = "raise", order: str = "C"
+) -> DeviceMatrix:
+    """The flat positions of coordinates."""
+    device = device_of(multi_index)
+    modes = [mode] * len(dims) if isinstance(mode, str) else mode
+    flat: Any = 0
+    outside: Any = False
+    for index, length, rule in list(zip(multi_index, dims, modes, strict=True))[
+        :: 1 if order == "C" else -1
+    ]:
+        coordinate = _confined(on(device, index).astype(np.intp, casting="same_kind"), length, rule)
+        outside = outside | (coordinate < 0) | (coordinate >= length)
+        flat = flat * length + coordinate
+    if outside.any():
+        raise ValueError("invalid entry in coordinates array")
+    return flat
+
+
+class _Flat:
+    """a.flat: the items in C order, for reading, writing and iterating."""
+
+    def __init__(self, base: DeviceMatrix) -> None:
+        self.base = base
+
+    def __len__(self) -> int:
+        return self.base.size
+
+    def __iter__(self) -> Any:
+        return iter(self.base.flatten())
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        return np.asarray(self.base, dtype).ravel()
+
+    def __getitem__(self, key: Any) -> DeviceMatrix:
+        return self.base.reshape(-1)[key].copy()
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        put(self.base, _core._positions(self.base.size, self.base.device)[key], value)
+
+
+DeviceMatrix.flat = property(_Flat, lambda a, value: _Flat(a).__setitem__(..., value))  # type: ignore[assignment, misc]
+DeviceMatrix.compress = lambda a, condition, axis=None, out=None: compress(condition, a, axis, out)  # type: ignore[method-assign, assignment]

@@ -1,0 +1,302 @@
+"""Sorting, searching and sets. Every sort is stable, and a partition is a sort."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from gpumat import _core
+from gpumat._core import DeviceMatrix
+from gpumat._creation import asarray, on
+from gpumat._dispatch import answers, device_of, implements, run_on_host
+from gpumat._indexing import compact, true_positions
+from gpumat._joining import concatenate
+from gpumat._methods import method
+from gpumat._selecting import take_along_axis
+from gpumat._views import flip, moveaxis
+
+__all__ = [
+    "argpartition",
+    "argsort",
+    "digitize",
+    "intersect1d",
+    "isin",
+    "lexsort",
+    "partition",
+    "searchsorted",
+    "setdiff1d",
+    "sort",
+    "union1d",
+    "unique",
+    "unique_all",
+    "unique_counts",
+    "unique_inverse",
+    "unique_values",
+]
+
+
+def _sort(a: DeviceMatrix, axis: int | None, gives_positions: bool) -> DeviceMatrix:
+    if a.device.kind == "cpu":
+        return run_on_host(
+            np.argsort if gives_positions else np.sort,
+            a.device,
+            (a, axis),
+            {"stable": gives_positions},
+        )
+    if axis is None or (gives_positions and a.ndim == 0):
+        a, axis = a.reshape(-1), 0
+    axis = normalize_axis_index(axis, a.ndim)
+    lines = a.swapaxes(axis, -1)
+    n = lines.shape[-1]
+    items, positions = _core._sort(lines.reshape(math.prod(lines.shape[:-1]), n), gives_positions)
+    if gives_positions:
+        items = _core._promise_bounds(positions.astype(np.int64), 0, n - 1, a.size == n)
+    return items.reshape(lines.shape).swapaxes(axis, -1)
+
+
+@answers(np.sort)
+def sort(
+    a: Any,
+    axis: int | None = -1,
+    kind: object = None,
+    order: None = None,
+    *,
+    stable: object = None,
+    descending: bool | None = False,
+) -> DeviceMatrix:
+    """A sorted copy, with NaNs last."""
+    result = _sort(asarray(a), axis, False)
+    return flip(result, axis) if descending else result
+
+
+@method
+@answers(np.argsort)
+def argsort(
+    a: Any,
+    axis: int | None = -1,
+    kind: object = None,
+    order: None = None,
+    *,
+    stable: object = None,
+    descending: bool | None = False,
+) -> DeviceMatrix:
+    """The positions that would sort the array. Equal items keep their order."""
+    if not descending:
+        return _sort(asarray(a), axis, True)
+    backwards = _sort(flip(a, axis), axis, True)
+    return backwards.shape[axis or 0] - 1 - flip(backwards, axis)
+
+
+def _check_kth(a: DeviceMatrix, kth: Any, axis: int | None) -> DeviceMatrix:
+    length = a.size if axis is None else a.shape[normalize_axis_index(axis, a.ndim)]
+    if length and not all(-length <= k < length for k in np.ravel(np.asarray(kth)).tolist()):
+        raise ValueError(f"kth {kth} is out of bounds for size {length}")
+    return a
+
+
+@implements(np.partition)
+def partition(
+    a: Any, kth: Any, axis: int | None = -1, kind: object = "introselect", order: None = None
+) -> DeviceMatrix:
+    """A copy with the k-th item in its sorted place, and none larger before it."""
+    return _sort(_check_kth(asarray(a), kth, axis), axis, False)
+
+
+@method
+@implements(np.argpartition)
+def argpartition(
+    a: Any, kth: Any, axis: int | None = -1, kind: object = "introselect", order: None = None
+) -> DeviceMatrix:
+    """The positions that would partition the array."""
+    return _sort(_check_kth(asarray(a), kth, axis), axis, True)
+
+
+def _in_place(function: Any) -> None:
+    def update(a: DeviceMatrix, *args: Any, **kwargs: Any) -> None:
+        a[...] = function(a, *args, **kwargs)
+
+    update.__name__, update.__doc__ = function.__name__, f"{function.__name__}() in place."
+    method(update)
+
+
+_in_place(sort)
+_in_place(partition)
+
+
+@implements(np.lexsort)
+def lexsort(keys: Any, axis: int = -1) -> DeviceMatrix:
+    """The positions that would sort by several keys, of which the last counts most."""
+    device = device_of(keys)
+    first, *others = (on(device, key) for key in keys)
+    order = argsort(first, axis)
+    for key in others:
+        order = take_along_axis(order, argsort(take_along_axis(key, order, axis), axis), axis)
+        _core._promise_bounds(order, 0, key.shape[axis] - 1)
+    return order
+
+
+@method
+@implements(np.searchsorted)
+def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> DeviceMatrix:
+    """Where each value would go in a sorted vector."""
+    device = device_of(a, v)
+    a, v = on(device, a), on(device, v)
+    if side not in ("left", "right") or a.ndim != 1:
+        raise ValueError(f"cannot search shape {a.shape} from side {side!r}")
+    dtype = np.promote_types(a.dtype, v.dtype)
+    haystack = on(device, a if sorter is None else a[sorter], dtype)
+    places = _core._search(haystack, on(device, v, dtype).reshape(-1), side == "right")
+    return _core._promise_bounds(places, 0, len(a)).reshape(v.shape) if v.ndim else places[0]
+
+
+@implements(np.digitize)
+def digitize(x: Any, bins: Any, right: bool = False) -> DeviceMatrix:
+    """The bin that each value falls in."""
+    bins = on(device_of(x, bins), bins)
+    side = "left" if right else "right"
+    if (bins[1:] >= bins[:-1]).all():
+        return searchsorted(bins, x, side)
+    if not (bins[1:] <= bins[:-1]).all():
+        raise ValueError("bins must be monotonically increasing or decreasing")
+    return len(bins) - searchsorted(bins[::-1], x, side)
+
+
+def run_starts(items: DeviceMatrix, equal_nan: bool = False) -> DeviceMatrix:
+    """A mask of the sorted items, or rows, that differ from the one before."""
+    starts = _core.ones(len(items), bool, device=items.device)
+    differs = items[1:] != items[:-1]
+    if equal_nan and items.dtype.kind in "fc":
+        differs = differs & ~_core.isnan(items[:-1])
+    starts[1:] = differs if items.ndim == 1 else differs.any(tuple(range(1, items.ndim)))
+    return starts
+
+
+@implements(np.unique)
+def unique(
+    ar: Any,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    *,
+    equal_nan: bool = True,
+    sorted: bool = True,
+) -> Any:
+    """The distinct items, or slices along an axis, in sorted order."""
+    ar = asarray(ar)
+    items = ar.reshape(-1) if axis is None else moveaxis(ar, axis, 0)
+    if items.ndim > 1 and items.size:
+        order = lexsort(items.reshape(len(items), -1).T[::-1])
+    elif items.ndim > 1:
+        order = _core._positions(len(items), ar.device)
+    else:
+        order = argsort(items) if return_index or return_inverse else None
+    items = sort(items) if order is None else items[order]
+    starts = run_starts(items, equal_nan and items.ndim == 1)
+    if not (return_index or return_inverse or return_counts):
+        return compact(items, starts) if axis is None else moveaxis(compact(items, starts), 0, axis)
+
+    firsts = true_positions(starts)
+    results = [moveaxis(items[firsts], 0, axis or 0)]
+    if return_index:
+        results.append(order[firsts])
+    if return_inverse:
+        inverse = _core.empty(len(items), np.intp, device=ar.device)
+        _core._scatter(inverse, (order,), True, starts.cumsum() - 1)
+        _core._promise_bounds(inverse, 0, len(firsts) - 1)
+        results.append(inverse.reshape(ar.shape) if axis is None else inverse)
+    if return_counts:
+        results.append(concatenate([firsts[1:], [len(items)]])[: len(firsts)] - firsts)
+    return tuple(results)
+
+
+class UniqueAllResult(NamedTuple):
+    values: DeviceMatrix
+    indices: DeviceMatrix
+    inverse_indices: DeviceMatrix
+    counts: DeviceMatrix
+
+
+class UniqueCountsResult(NamedTuple):
+    values: DeviceMatrix
+    counts: DeviceMatrix
+
+
+class UniqueInverseResult(NamedTuple):
+    values: DeviceMatrix
+    inverse_indices: DeviceMatrix
+
+
+@answers(np.unique_all)
+def unique_all(x: Any, /) -> UniqueAllResult:
+    """The distinct items with their first positions, inverse and counts. NaNs are distinct."""
+    return UniqueAllResult(*unique(x, True, True, True, equal_nan=False))
+
+
+@answers(np.unique_counts)
+def unique_counts(x: Any, /) -> UniqueCountsResult:
+    """The distinct items and how often each occurs."""
+    return UniqueCountsResult(*unique(x, return_counts=True, equal_nan=False))
+
+
+@answers(np.unique_inverse)
+def unique_inverse(x: Any, /) -> UniqueInverseResult:
+    """The distinct items, and the indices that rebuild x from them."""
+    return UniqueInverseResult(*unique(x, return_inverse=True, equal_nan=False))
+
+
+@answers(np.unique_values)
+def unique_values(x: Any, /) -> DeviceMatrix:
+    """The distinct items."""
+    return unique(x, equal_nan=False)
+
+
+@implements(np.isin)
+def isin(
+    element: Any,
+    test_elements: Any,
+    assume_unique: bool = False,
+    invert: bool = False,
+    *,
+    kind: object = None,
+) -> DeviceMatrix:
+    """Whether each item occurs among the test items."""
+    device = device_of(element, test_elements)
+    element, tests = on(device, element), on(device, test_elements).reshape(-1)
+    if len(tests) <= 8:
+        found = (element[..., None] == tests).any(-1)
+    else:
+        tests = sort(tests)
+        found = tests.take(searchsorted(tests, element), mode="clip") == element
+    return ~found if invert else found
+
+
+@answers(np.union1d)
+def union1d(ar1: Any, ar2: Any) -> DeviceMatrix:
+    """The sorted items that are in either array."""
+    return unique(concatenate([ar1, ar2], None))
+
+
+@implements(np.setdiff1d)
+def setdiff1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> DeviceMatrix:
+    """The distinct items of one array that are not in another."""
+    items = on(device_of(ar1, ar2), ar1)
+    items = items.reshape(-1) if assume_unique else unique(items)
+    return items[isin(items, ar2, invert=True)]
+
+
+@implements(np.intersect1d)
+def intersect1d(
+    ar1: Any, ar2: Any, assume_unique: bool = False, return_indices: bool = False
+) -> Any:
+    """The sorted items that are in both arrays."""
+    device = device_of(ar1, ar2)
+    (first, in_first), (second, in_second) = (unique(on(device, ar), True) for ar in (ar1, ar2))
+    shared = isin(first, second)
+    items = first[shared].astype(np.promote_types(first.dtype, second.dtype))
+    return (
+        (items, in_first[shared], in_second[searchsorted(second, items)])
+        if return_indices
+        else items
+    )

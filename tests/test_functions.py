@@ -1,0 +1,206 @@
+"""NumPy's functions, each on one line, through gpumat's namespace and through NumPy's own."""
+
+import numpy as np
+import pytest
+from helpers import agree, close, counting, ints, reals, same, up
+
+import gpumat as gm
+
+
+def arrays():
+    holes = ints(5, 33, dtype="float64", seed=3)
+    holes[holes > 2] = np.nan
+    return {
+        "x": ints(5, 33),
+        "y": ints(5, 33, seed=1),
+        "v": ints(33, dtype="float64"),
+        "t": ints(3, 4, 5, dtype="int32"),
+        "z": ints(4, 4, dtype="complex64"),
+        "i": ints(40, dtype="int64") + 4,
+        "m": ints(5, 33, seed=2) > 0,
+        "h": holes,
+        "e": ints(0, 3),
+    }
+
+
+CALLS = """
+concatenate([x, y], 1); concatenate([x, t], None); concatenate([x, np.ones((1, 33)), [[2] * 33]]); concatenate([e, e])
+stack([x, y], -1); vstack([v, x]); hstack([v, v[0]]); dstack([x, y]); column_stack([v, x.T]); append(v, [1, 2])
+split(x, 3, 1); array_split(v, 4); hsplit(x, [2, 9]); vsplit(x, 5); dsplit(t, [1]); unstack(t, axis=1); delete(x, [0, -1], 1)
+tile(x, (2, 1, 3)); tile(v, 0); repeat(x, 3, 0); repeat(i, i); repeat(x, [1, 0, 2, 0, 3], 0); roll(x, (1, -40), (0, 1)); roll(t, 7)
+pad(x, 2); pad(x, ((1, 0), (2, 3)), constant_values=((1, 2), (3, 4))); pad(t, 6, 'reflect'); pad(t, 7, 'symmetric'); pad(x, 6, 'wrap'); pad(x, (1, 2), 'edge')
+flip(t, (0, 2)); fliplr(x); flipud(x); rot90(x); rot90(t, 3, (2, 1)); atleast_1d(v[0]); atleast_2d(v); atleast_3d(v, x)
+ascontiguousarray(x.T); asfortranarray(x); broadcast_arrays(x, v); meshgrid(v, i); meshgrid(v, i, v, indexing='ij', sparse=True)
+lib.stride_tricks.sliding_window_view(x, (2, 3)); matrix_transpose(t); permute_dims(t, (2, 0, 1))
+diag(v, -2); diag(x, 1); diagflat(z); diagonal(t, 1, 2, 0); trace(t); tril(x, 2); triu(t, -1); fill_diagonal(x, 7); fill_diagonal(z, [1, 2, 3])
+take(x, i); take(x, i, 1); take(t, [[7, -9]], 1, mode='wrap'); take(v, i * 9, mode='clip'); take_along_axis(x, x.argsort(), 1); take_along_axis(x, y.argmax(0)[None], 0)
+put(x, i * 3, v); put_along_axis(x, y.argmax(1)[:, None], 9, 1); putmask(x, m, [7, 8]); copyto(x, v, where=m); copyto(t, 3); copyto(x, y[0])
+nonzero(t); flatnonzero(m); argwhere(t); argwhere(e); where(m); count_nonzero(x, 0); compress([0, 1, 1], x, 0); extract(m, x)
+select([m, x > 0], [y, v], 9); choose(i % 2, [i, -i]); unravel_index(i, (3, 3)); ravel_multi_index((i, i % 2), (9, 2))
+cumsum(t); cumsum(x, 0); cumsum(m, 1); cumprod(z, 1); cumsum(t, 1, 'int8'); cumulative_sum(x, axis=1, include_initial=True); cumulative_prod(v[:9]); cumsum(e)
+diff(x); diff(t, 2, 1, prepend=0); diff(m); gradient(x); gradient(t, 0.5, axis=1); trapezoid(x, v); trapezoid(t, dx=2, axis=0)
+sort(x); sort(h, 0); sort(t, None); sort(z); sort(m); sort(e, 0); argsort(h, stable=True); argsort(t, 1, stable=True); lexsort((i, i % 3))
+partition(x, 7)[:, 7]; take_along_axis(x, xp.argpartition(x, 7), 1)[:, 7]; searchsorted(xp.sort(v), x); searchsorted(xp.sort(v), 1, 'right'); searchsorted(v, h, sorter=v.argsort())
+digitize(x, [-2, 0, 3]); digitize(x, [3, 0, -2], True); isin(x, [1, 2]); isin(t, i + 1, invert=True); union1d(i, t); intersect1d(i, t, return_indices=True); setdiff1d(t, i)
+unique(t); unique(h); unique(e); unique(t, True, True, True); unique(t[:, :, 0] > 0, True, True, True, axis=1); unique_counts(h); unique_inverse(i); unique_all(i)
+median(x, 1); median(t); median(h, 0); nanmedian(h, 1); quantile(x, 0.3); quantile(t, [0.1, 0.5, 1], (0, 2), keepdims=True); nanquantile(h, [0.25], 1)
+percentile(x, 40, 0, method='nearest'); percentile(v, [10, 55], method='midpoint'); nanpercentile(h, 90, method='higher')
+bincount(i); bincount(i, i / 2, 12); bincount(i * 999, i / 2); histogram(x); histogram(v, [-3, 0, 1, 4], density=True); histogram(x, 3, (-2, 2), weights=y); histogram_bin_edges(t)
+interp(h / 3, xp.arange(-1, 2), v[:3]); interp(x, [0, 1], [2, 5], -1, 9); convolve(v, v[:4]); convolve(v[:4], v, 'same'); convolve(i, i[:5], 'valid'); correlate(z[0, :2], z[1], 'same'); correlate(v, v[:6], 'full')
+cov(x); cov(v, v[::-1], ddof=0); cov(z, rowvar=False); corrcoef(x, y); average(x, 1, v + 5); average(t, returned=True); average(x, weights=y + 5); ptp(t, 1)
+nansum(h, 1); nanprod(h[:, :4], 1); nanmean(h); nanvar(h, 1, ddof=1); nanstd(h, 1); nanmax(h, 1); nanmin(h); nanargmax(h, 1); nanargmin(h); nancumsum(h, 1); nancumprod(h[:, :4], 0)
+nan_to_num(h / x); nan_to_num(h, False, 7); nan_to_num(z / z.real, posinf=1, neginf=-1); isposinf(h / x); isneginf(h / x)
+isclose(x, x + 1e-6); isclose(h / x, h / x, equal_nan=True); isclose(t, 1); allclose(x, y); array_equal(h, h, True); array_equal(x, x.T); array_equiv(v, v[None])
+dot(x, y.T); dot(v, v); dot(t, t.mT); dot(2, v); vdot(z, z.T); inner(x, y); inner(t, t); outer(v, i); kron(x[:2], t); tensordot(t, t, ((0, 2), (0, 2))); tensordot(v, v, 0)
+vecdot(z, z[0]); matvec(t, t[:, 0]); vecmat(t[:, :, 0], t); cross(t, t[::-1], axis=0); angle(z); sinc(v / 3); isreal(z); iscomplex(x)
+einsum('ij,kj->ik', x, y); einsum('ij,ij->i', x, y); einsum('ii', z); einsum('ii->i', z); einsum('...j,...j', t, t); einsum('bij,bkj->kbi', t, t)
+einsum('ij,kj,kl', x, y, x); einsum('i,j', v, i); einsum('ijk->j', t); einsum(t, [0, 1, 2], t[0], [1, 2], [2, 0]); einsum('ij,ij,j->', x, y[:1], v)
+add.reduce(t, (0, 1)); maximum.reduce(x); bitwise_or.reduce(t, None); logaddexp.reduce(x, 1); logical_and.reduce(m, keepdims=True)
+maximum.accumulate(h, 1); add.accumulate(t); logical_xor.accumulate(m, 1); subtract.outer(v, t)
+add.at(x, (i % 5, i), i); add.at(t, [0, 0, 2], 1); add.at(x, (slice(None), i), i / 2); subtract.at(v, i, 2); maximum.at(v, i, i - 5); multiply.at(z, [1, 1], z[:2]); negative.at(v, [1, 2])
+result_type(x, i, 1j); can_cast(x, 'f8'); shape(t); size(t, 1); ndim(x); iscomplexobj(z); may_share_memory(x[:2], x[2:])
+"""
+
+METHODS = """
+x.sort(0); x.argsort(stable=True); x.cumsum(1); x.take([1]); x.nonzero(); x.repeat(2); x.dot(v); z.trace(); z.diagonal(); x.compress([1], 1); x.put([3], 9)
+x.view('int32'); x.view('uint8'); z.view('float32'); x[:, :32].copy().view('complex64'); x.flat[7]; x.T.flat[3:40:5]; x.T.flat.__setitem__([1, 9], 5); x.tobytes('F')
+"""
+
+
+def split(text):
+    return [call.strip() for line in text.strip().splitlines() for call in line.split(";")]
+
+
+def compare(got, want):
+    if isinstance(want, (tuple, list)):
+        for pair in zip(got, want, strict=True):
+            compare(*pair)
+    elif isinstance(want, (np.ndarray, np.generic)):
+        tolerance = 16 * np.finfo(want.dtype).eps if want.dtype.kind in "fc" else 0
+        close(got, want, tolerance, tolerance)
+    else:
+        assert got == want
+
+
+@pytest.mark.parametrize("call", [f"xp.{call}" for call in split(CALLS)] + split(METHODS))
+def test_matches_numpy_with_no_fallback(call):
+    theirs = arrays()
+    with np.errstate(all="ignore"):
+        want = eval(call, {"xp": np, "np": np, **theirs})
+    for xp in (gm,) if "array(" in call else (gm, np):  # NumPy never hands those over
+        ours = {name: up(host) for name, host in arrays().items()}
+        with counting() as grown:
+            got = eval(call, {"xp": xp, "np": np, **ours})
+        compare(got, want)
+        assert grown["fallbacks"] == 0
+        for name, host in theirs.items():
+            compare(ours[name], host)
+
+
+@pytest.mark.parametrize(
+    ("call", "error"),
+    [
+        ("concatenate([x, t])", ValueError),
+        ("concatenate([])", ValueError),
+        ("concatenate([x, y], dtype=int)", TypeError),
+        ("stack([x, v])", ValueError),
+        ("split(v, 2)", ValueError),
+        ("take(v, [33])", IndexError),
+        ("take(v, v)", TypeError),
+        ("repeat(v[:2], [1, -1])", ValueError),
+        ("bincount(i - 9)", ValueError),
+        ("bincount(v)", TypeError),
+        ("pad(v, -1)", ValueError),
+        ("partition(v, 33)", ValueError),
+        ("quantile(v, 2)", ValueError),
+        ("nanargmax(h * np.nan)", ValueError),
+        ("digitize(v, [0, 2, 1])", ValueError),
+        ("copyto(t, 1.5)", TypeError),
+        ("einsum('ij,jk', x, y)", ValueError),
+        ("einsum('i$', x)", ValueError),
+        ("einsum('ij->k', x)", ValueError),
+        ("einsum('ijk', x)", ValueError),
+        ("histogram(h)", ValueError),
+        ("average(v, weights=v * 0)", ZeroDivisionError),
+        ("unravel_index(i, (2, 2))", ValueError),
+        ("cumsum(x, 2)", np.exceptions.AxisError),
+        ("add.at(v, i + 30, 1)", IndexError),
+    ],
+)
+def test_refusals_are_numpys(call, error):
+    for xp, convert in ((np, np.asarray), (gm, up)):
+        with pytest.raises(error):
+            eval(
+                f"xp.{call}",
+                {"xp": xp, "np": np, **{name: convert(host) for name, host in arrays().items()}},
+            )
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint64", "float16", "float32", "complex128"])
+@pytest.mark.parametrize("shape", [(30_011,), (3, 6001), (700, 13), (5, 300)], ids=str)
+def test_long_sorts_are_stable(dtype, shape):
+    host = (ints(*shape, dtype="int64") * ints(*shape, dtype="int64", seed=1)).astype(dtype)
+    if host.dtype.kind in "fc":
+        host.flat[::97] = np.nan
+    agree(lambda xp, x: [xp.sort(x, stable=True), xp.argsort(x, stable=True)], host)
+    if host.dtype.kind == "i":
+        same(gm.argsort(host, descending=True), np.argsort(-host, stable=True))
+
+
+@pytest.mark.parametrize(
+    "shape", [(300_007,), (3, 70_001), (70_001, 3), (900, 70), (5, 3000, 40)], ids=str
+)
+def test_long_scans(shape):
+    agree(lambda xp, x: [x.cumsum(axis) for axis in range(len(shape))], ints(*shape))
+
+
+def test_many_updates_at_few_and_many_places():
+    def update(xp, few, many, keys, values):
+        np.add.at(few, keys % 7, values)
+        np.add.at(many, keys**2, values)
+        np.minimum.at(many[:, 0], keys // 500, values[:, 1])
+        return xp.bincount(keys), xp.histogram(values, 50)[0]
+
+    agree(
+        update,
+        ints(7, 3),
+        ints(999**2, 3),
+        np.random.default_rng(0).integers(0, 999, 60_000),
+        ints(60_000, 3),
+    )
+
+
+@pytest.fixture
+def fallbacks(device, monkeypatch, recwarn):
+    monkeypatch.setattr("gpumat._dispatch._warned", set())
+    with counting() as grown:
+        yield recwarn
+    assert (grown["fallbacks"] > 0) == (device.kind != "cpu")
+
+
+def test_the_long_tail_runs_on_the_host_and_warns_once(fallbacks, device):
+    x, y = reals(9), reals(9, seed=1)
+    for xp in (np, gm):
+        close(xp.polyfit(up(x), up(y), 2), np.polyfit(x, y, 2))
+    assert ["polyfit" in str(warning.message) for warning in fallbacks] == [True] * (
+        device.kind != "cpu"
+    )
+
+
+@pytest.mark.usefixtures("fallbacks")
+def test_a_fallback_writes_back_what_it_changes(tmp_path):
+    agree(lambda xp, x: xp.place(x.T, x.T > 0, [7, 8]), ints(4, 33))
+    out = gm.empty(9, "float32")
+    assert np.divide.accumulate(up(reals(9)), out=out) is out
+    same(out, np.divide.accumulate(reals(9)))
+    gm.savetxt(tmp_path / "a; b.txt", up(ints(3, 4)))
+    same(gm.loadtxt(tmp_path / "a; b.txt", dtype="float32"), ints(3, 4))
+
+
+def test_numpys_other_names_resolve():
+    with gm.errstate(all="ignore"), gm.printoptions(precision=2):
+        assert str(gm.full(1, gm.pi)) == "[3.14]"
+    assert isinstance(gm.ones(1), gm.ndarray)
+    assert gm.issubdtype(gm.dtype("f"), gm.floating)
+    with pytest.raises(AttributeError, match="gpumat"):
+        gm.no_such_name  # noqa: B018
