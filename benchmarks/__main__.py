@@ -4,9 +4,15 @@ import argparse
 from pathlib import Path
 
 import gpumat as gm
-from benchmarks import cases, numpy_code, report
+from benchmarks import cases, first_run, numpy_code, report
 from benchmarks.libraries import PEERS, gpumat_on, peers_of
-from benchmarks.measure import measure, measure_first_run, measure_import, measure_start
+from benchmarks.measure import (
+    measure,
+    measure_bookkeeping,
+    measure_cold,
+    measure_import,
+    measure_start,
+)
 from benchmarks.report import Row
 
 GROUPS = {**cases.GROUPS, **numpy_code.GROUPS}
@@ -62,6 +68,10 @@ def main() -> None:
             rows.append(Row(group, "process start to first result", measure_start(libraries), 1.7))
             say(report.line(rows[-1], names, bandwidth))
             say(f"\n`import gpumat` takes {measure_import() * 1e3:.1f} ms on top of NumPy.")
+            recording, viewing = measure_bookkeeping()
+            say(
+                f"Recording `x + x` takes {recording * 1e9:.0f} ns, `x[1:]` {viewing * 1e9:.0f} ns."
+            )
             continue
         # Only CuPy runs code that was written for NumPy.
         runners = [
@@ -70,10 +80,9 @@ def main() -> None:
             if group in cases.GROUPS or library.name not in ("PyTorch", "JAX")
         ]
         if group == "first_run":
-            rows.append(
-                Row(group, "small programs, empty kernel caches", measure_first_run(runners), 3)
-            )
-            say(report.line(rows[-1], names, bandwidth))
+            for name, (script, target) in first_run.SCRIPTS.items():
+                rows.append(Row(group, name, measure_cold(script, runners), target))
+                say(report.line(rows[-1], names, bandwidth))
             continue
         first = len(rows)
         for case in GROUPS[group]():

@@ -6,13 +6,15 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+import gpumat as gm
 from benchmarks.cases import Call, Case
 from benchmarks.libraries import Library
-from benchmarks.numpy_code import first_run_script
 
 ROUNDS = 5
 
@@ -64,9 +66,8 @@ def measure(case: Case, libraries: list[Library], round_seconds: float) -> dict[
         sample = _sample(library, call())
         ours = sample if ours is None else ours
         if not _agrees(ours, sample):
-            raise AssertionError(
-                f"{libraries[0].name} and {library.name} differ by {abs(ours - 1.0 * sample).max():.2g}"
-            )
+            gap = abs(ours - 1.0 * sample).max()
+            raise AssertionError(f"{libraries[0].name} and {library.name} differ by {gap:.2g}")
         seconds[library.name] = seconds_per_call(library, call, round_seconds)
     return seconds
 
@@ -91,11 +92,13 @@ def measure_start(libraries: list[Library]) -> dict[str, float]:
     }
 
 
-def measure_first_run(libraries: list[Library]) -> dict[str, float]:
+def measure_cold(script: Callable[[str], str], libraries: list[Library]) -> dict[str, float]:
+    """The seconds that a script reports for each library's module, with empty kernel caches."""
+
     def run(module: str) -> float:
         with tempfile.TemporaryDirectory() as empty:
             caches = dict.fromkeys(("XDG_CACHE_HOME", "CUPY_CACHE_DIR", "CUDA_CACHE_PATH"), empty)
-            command = [sys.executable, "-c", first_run_script(module)]
+            command = [sys.executable, "-c", script(module)]
             return float(subprocess.check_output(command, env={**os.environ, **caches}))
 
     return {library.name: run(library.xp.__name__) for library in libraries}
@@ -108,3 +111,9 @@ def measure_import() -> float:
     return statistics.median(
         float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(5)
     )
+
+
+def measure_bookkeeping() -> list[float]:
+    """The seconds to record an operation without running it, and to make a view."""
+    names = {"x": gm.compute(gm.ones((32, 32), "float32"))}
+    return [timeit.timeit(code, number=10**5, globals=names) / 10**5 for code in ("x + x", "x[1:]")]

@@ -45,28 +45,26 @@ def large_programs() -> Iterator[Case]:
     return _programs(1)
 
 
-def first_run_script(module: str) -> str:
-    """Runs each small program once, and prints the seconds that took, the device being ready."""
-    return f"""
-import importlib, time, {module} as xp
-xp.asarray([1.0]).tolist()
-examples = [importlib.import_module(f"examples.{{name}}") for name in {list(PROGRAMS)}]
-began = time.perf_counter()
-for example, (size, _) in zip(examples, {list(PROGRAMS.values())}):
-    example.np = xp
-    example.run(*map(xp.asarray, example.make_inputs(size))).tolist()
-print(time.perf_counter() - began)"""
-
-
-# x and y are n by n, v has n * n items, i holds as many indices into v, k into a row, and m masks x.
+# x, y and the positive definite p are n by n, and m masks x. v has n * n items, and i holds as many
+# indices into it. k indexes a row. t is a stack of 3 by 3 matrices.
 FUNCTIONS = """
-x[m]; v[i]; x[k]; x[:, k]; v.__setitem__(i, 1.0) or v; x.reshape(-1).__setitem__(i, v) or v; xp.nonzero(m)[1]; xp.take_along_axis(x, k[:, None], 1)
-xp.concatenate([x, y]); xp.stack([x, y], -1); xp.tile(x, 2); xp.repeat(x, 2, 0); xp.roll(x, 3, 1); xp.pad(x, 2); xp.pad(x, 2, 'reflect'); xp.tril(x); xp.diag(x[0]); xp.trace(x); xp.kron(x[:2, :2], y)
-xp.cumsum(v); xp.cumsum(x, 0); xp.cumsum(x, 1); xp.diff(x); xp.sort(v); xp.sort(i); xp.sort(x); xp.sort(x, 0); xp.argsort(v); xp.partition(v, 9)[9]; xp.unique(i); xp.searchsorted(xp.sort(x[0]), v); xp.isin(i, k)
-xp.median(v); xp.median(x, 1); xp.quantile(x, 0.3, 0); xp.bincount(i); xp.bincount(i % 50, v); xp.histogram(v, 100)[0]; xp.interp(v, xp.sort(x[0]), y[0]); xp.convolve(v, x[0, :9])
-xp.var(x, 0); xp.linalg.norm(x); xp.cov(x); xp.average(x, 0, y[0] + 9); xp.nanmean(x, 1); xp.nanmax(x); xp.nan_to_num(x); xp.clip(x, -1, 1); xp.isclose(x, y); xp.outer(x[0], y[0]); xp.einsum('ij,ij->i', x, y); xp.einsum('ij,kj->ik', x, y)
-xp.linalg.solve(p, y); xp.linalg.inv(p); xp.linalg.cholesky(p); xp.linalg.slogdet(p)[1]; xp.linalg.inv(t); xp.fft.fft(x); xp.fft.rfft2(x); xp.fft.irfft(xp.fft.rfft(x))
-xp.random.rand(len(v)) < 2; xp.random.randn(len(v)) < 99; xp.random.randint(9, size=len(v)) < 9; xp.random.permutation(len(v)) >= 0
+x[m]; v[i]; x[k]; x[:, k]; v.__setitem__(i, 1.0) or v; x.reshape(-1).__setitem__(i, v) or v
+xp.nonzero(m)[1]; xp.take_along_axis(x, k[:, None], 1)
+xp.concatenate([x, y]); xp.stack([x, y], -1); xp.tile(x, 2); xp.repeat(x, 2, 0); xp.roll(x, 3, 1)
+xp.pad(x, 2); xp.pad(x, 2, 'reflect'); xp.tril(x); xp.diag(x[0]); xp.trace(x); xp.kron(x[:2, :2], y)
+xp.cumsum(v); xp.cumsum(x, 0); xp.cumsum(x, 1); xp.diff(x); xp.sort(v); xp.sort(i); xp.sort(x)
+xp.sort(x, 0); xp.argsort(v); xp.partition(v, 9)[9]; xp.unique(i); xp.searchsorted(xp.sort(x[0]), v)
+xp.isin(i, k)
+xp.median(v); xp.median(x, 1); xp.quantile(x, 0.3, 0); xp.bincount(i); xp.bincount(i % 50, v)
+xp.histogram(v, 100)[0]; xp.interp(v, xp.sort(x[0]), y[0]).astype('float32')
+xp.convolve(v, x[0, :9])
+xp.var(x, 0); xp.linalg.norm(x); xp.cov(x); xp.average(x, 0, y[0] + 9); xp.nanmean(x, 1)
+xp.nanmax(x); xp.nan_to_num(x); xp.clip(x, -1, 1); xp.isclose(x, y); xp.outer(x[0], y[0])
+xp.einsum('ij,ij->i', x, y); xp.einsum('ij,kj->ik', x, y)
+xp.linalg.solve(p, y); xp.linalg.inv(p); xp.linalg.cholesky(p); xp.linalg.slogdet(p)[1]
+xp.linalg.inv(t); xp.fft.fft(x); xp.fft.rfft2(x); xp.fft.irfft(xp.fft.rfft(x))
+xp.random.rand(len(v)) < 2; xp.random.randn(len(v)) < 99; xp.random.randint(9, size=len(v)) < 9
+xp.random.permutation(len(v)) >= 0
 """
 _NAMES = "xyvikmpt"
 

@@ -1,7 +1,7 @@
 """Sharing matrices through DLPack, and storing them with pickle."""
 
 import pickle
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -81,9 +81,9 @@ def from_dlpack(x: Any, /, *, device: Where = None, copy: bool | None = None) ->
 @method
 def __reduce_ex__(a: DeviceMatrix, protocol: Any) -> tuple[Any, ...]:
     flags = a.flags
-    order = "F" if flags.f_contiguous and not flags.c_contiguous else "C"
+    order: Literal["C", "F"] = "F" if flags.f_contiguous and not flags.c_contiguous else "C"
     items = a.to_numpy().astype(a.dtype.newbyteorder("<"), copy=False).reshape(-1, order=order)
-    data = pickle.PickleBuffer(items.view(np.uint8)) if protocol >= 5 else items.tobytes()
+    data = pickle.PickleBuffer(items.view(np.uint8).data) if protocol >= 5 else items.tobytes()
     return _unpickle, (_FORMAT, items.dtype.str, a.shape, order, flags.is_scalar, data)
 
 
@@ -103,4 +103,4 @@ def _ufunc_named(name: str) -> Any:
 
 
 Device.__reduce__ = lambda device: (_core.device, (str(device),))  # type: ignore[method-assign, assignment]
-_core.ufunc.__reduce__ = lambda ufunc: (_ufunc_named, (ufunc.__name__,))  # type: ignore[method-assign, assignment]
+_core.ufunc.__reduce__ = lambda ufunc: (_ufunc_named, (ufunc.__name__,))  # type: ignore[method-assign, assignment, attr-defined]

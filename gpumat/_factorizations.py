@@ -9,6 +9,7 @@ from numpy.linalg import LinAlgError
 from gpumat import _core
 from gpumat._core import DeviceMatrix
 from gpumat._dispatch import Unsupported
+from gpumat._joining import concatenate
 from gpumat._matrices import diagonal_view, tril, triu
 
 _SOLVE, _INVERT, _PIVOTS, _CHOLESKY = range(4)
@@ -66,7 +67,7 @@ def solve(a: DeviceMatrix, b: DeviceMatrix | None) -> DeviceMatrix:
     if b is not None and len(a) > 4 and _core._small_linalg_fits(a.dtype, n, n):
         piece = max(n, 8192 // a.itemsize // n)
         if _core._small_linalg_fits(a.dtype, n, piece):
-            return np.concatenate(
+            return concatenate(
                 [solve(a, b[..., i : i + piece]) for i in range(0, sides, piece)], -1
             )
     factors, pivots, status = _lu(a)

@@ -113,6 +113,8 @@ class Generator:
             f"low and high leave no values, or exceed {np.dtype(dtype)}",
         )
         bits = self._bits(size, low, high)
+        span: Any
+        start: Any
         if is_single:
             span, start = np.uint64((last - low + 1) % 2**64), np.uint64(low % 2**64)
         else:

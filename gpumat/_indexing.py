@@ -113,7 +113,11 @@ class Selection(NamedTuple):
 
 
 def _check_mask(mask: Any, a: DeviceMatrix, axis: int) -> None:
-    if mask.shape != a.shape[axis : axis + mask.ndim]:
+    lengths = a.shape[axis : axis + mask.ndim]
+    if mask.shape != lengths and (
+        len(lengths) < mask.ndim
+        or any(m not in (0, n) for m, n in zip(mask.shape, lengths, strict=True))
+    ):
         raise IndexError(
             f"a mask of shape {mask.shape} does not match shape {a.shape} at axis {axis}"
         )

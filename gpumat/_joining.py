@@ -282,6 +282,18 @@ def roll(a: Any, shift: Any, axis: Any = None) -> DeviceMatrix:
     return result
 
 
+def _as_slice(places: Any) -> Any:
+    """A slice that broadcasts to the same places, if there is one: it needs no upload."""
+    first, *others = places.tolist()
+    if others == [first] * len(others):
+        return slice(first, first + 1)
+    step = others[0] - first
+    stop = others[-1] + step
+    if step and others == list(range(first + step, stop, step)):
+        return slice(first, stop if stop >= 0 else None, step)
+    return places
+
+
 def _sources(places: Any, length: int, mode: str) -> Any:
     """Where each place outside [0, length) takes its item from."""
     if mode == "edge" or length == 1:
@@ -326,7 +338,7 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> D
                 border = (
                     values[axis, side]
                     if mode == "constant"
-                    else slab[along(axis, _sources(places, length, mode) + left)]
+                    else slab[along(axis, _as_slice(_sources(places, length, mode) + left))]
                 )
                 slab[along(axis, slice(start, stop))] = border
     return result

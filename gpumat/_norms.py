@@ -10,6 +10,7 @@ from gpumat._core import DeviceMatrix
 from gpumat._creation import asarray
 from gpumat._dispatch import implements
 from gpumat._statistics import squared_size
+from gpumat._views import expand_dims, moveaxis
 
 
 def _inexact(x: Any) -> DeviceMatrix:
@@ -39,9 +40,9 @@ def _matrix_norm(x: DeviceMatrix, ord: Any, axes: tuple[int, ...], keepdims: boo
     if ord in (None, "fro", "f"):
         return _vector_norm(x, 2, axes, keepdims)
     if ord in ("nuc", 2, -2):
-        values = np.linalg.svdvals(np.moveaxis(x, axes, (-2, -1)))
+        values: Any = np.linalg.svdvals(moveaxis(x, axes, (-2, -1)))
         result = _vector_norm(values, {"nuc": 1, 2: np.inf, -2: -np.inf}[ord], -1, False)
-        return np.expand_dims(result, axes) if keepdims else result
+        return expand_dims(result, axes) if keepdims else result
     if ord not in (1, -1, np.inf, -np.inf):
         raise ValueError(f"invalid norm order {ord!r} for matrices")
     sums = abs(x).sum(axes[0] if abs(ord) == 1 else axes[1], keepdims=True)

@@ -192,8 +192,8 @@ def copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) ->
     elif (
         where is True
         and type(dst) is DeviceMatrix
-        and np.can_cast(getattr(src, "dtype", object), dst.dtype, casting)
-    ):  # type: ignore[arg-type]
+        and np.can_cast(getattr(src, "dtype", object), dst.dtype, casting)  # type: ignore[arg-type]
+    ):
         dst[...] = src
         return
     # The larger of two equals is a copy that follows the ufuncs' rules.
@@ -298,5 +298,5 @@ class _Flat:
         put(self.base, _core._positions(self.base.size, self.base.device)[key], value)
 
 
-DeviceMatrix.flat = property(_Flat, lambda a, value: _Flat(a).__setitem__(..., value))  # type: ignore[assignment, misc]
+DeviceMatrix.flat = property(_Flat, lambda a, value: _Flat(a).__setitem__(..., value))
 DeviceMatrix.compress = lambda a, condition, axis=None, out=None: compress(condition, a, axis, out)  # type: ignore[method-assign, assignment]

@@ -186,6 +186,7 @@ def unique(
     """The distinct items, or slices along an axis, in sorted order."""
     ar = asarray(ar)
     items = ar.reshape(-1) if axis is None else moveaxis(ar, axis, 0)
+    order: Any
     if items.ndim > 1 and items.size:
         order = lexsort(items.reshape(len(items), -1).T[::-1])
     elif items.ndim > 1:

@@ -340,7 +340,7 @@ def matrix_rank(
 
 @implements(np.linalg.lstsq)
 def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[DeviceMatrix, ...]:
-    """The shortest x that minimises |a @ x - b|, its squared residuals, the rank, and a's singular values."""
+    """The shortest x that minimises |a @ x - b|, squared residuals, rank and singular values."""
     device = device_of(a, b)
     a, b = _matrices_of(on(device, a), False), on(device, b)
     if a.ndim != 2 or b.ndim not in (1, 2) or len(a) != len(b):

@@ -232,3 +232,8 @@ def test_exit_with_live_and_pending_matrices(tmp_path):
         cycle += [cycle, gm.ones(9).__dlpack__()]""",
         tmp_path,
     ) == ["774"]
+
+
+def test_a_child_process_finds_the_same_devices(tmp_path):
+    models = run_python("print(*(device.model for device in gm.devices()))", tmp_path)
+    assert models == " ".join(device.model for device in gm.devices()).split()

@@ -120,3 +120,7 @@ def test_repeated_indices():
         np.add.at(x, index, 1)  # once for each occurrence
 
     agree(update, ints(9, dtype="int32"), ints(5000, dtype="int64") // 2)
+
+
+def test_an_empty_mask_fits_any_length():
+    agree(lambda xp, x, mask: [x[mask], x[:, mask[0]]], ints(3, 4), np.zeros((3, 0), bool))

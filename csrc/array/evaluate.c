@@ -48,6 +48,7 @@ static gm_status run_map(gm_plan *plan, const request *asked)
         stored[count++] = asked->expression;
     } else {
         const gm_array *to = asked->destination;
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a request has one or the other
         store_view(&plan->program, plan->value, to->buffer->block, to->buffer, &to->layout);
     }
     /* Readers come before what they read, and that order is kept. */
@@ -98,6 +99,7 @@ static gm_buffer *first_to_store(const gm_plan *plan)
 
 static gm_status assign_through_temporary(const gm_array *destination, const gm_term *term)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only assignments come here
     gm_order order = gm_order_of_copy(&destination->layout, gm_itemsize(destination->dtype));
     gm_array temporary;
     GM_TRY(gm_array_empty(&temporary, gm_array_context(destination), destination->dtype,
@@ -194,7 +196,7 @@ static gm_status compute_owned(gm_context *context, bool only_hoarders)
         link = marker.next;
         gm_list_remove(&marker);
     }
-    return first_failure;
+    return first_failure; // NOLINT(clang-analyzer-core.StackAddressEscape): the marker is unlinked
 }
 
 gm_status gm_compute_all(gm_context *context)

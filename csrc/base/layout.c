@@ -12,7 +12,7 @@ gm_order gm_order_f(int ndim)
 {
     gm_order order = gm_order_c();
     for (int i = 0; i < ndim; i++)
-        order.axes[i] = (int8_t)(ndim - 1 - i);
+        order.axes[i] = (uint8_t)(ndim - 1 - i);
     return order;
 }
 
@@ -26,7 +26,7 @@ gm_order gm_order_of_copy(const gm_layout *layout, int itemsize)
         int place = axis;
         for (; place && gm_abs(layout->strides[order.axes[place - 1]]) < stride; place--)
             order.axes[place] = order.axes[place - 1];
-        order.axes[place] = (int8_t)axis;
+        order.axes[place] = (uint8_t)axis;
     }
     return order;
 }
@@ -64,7 +64,7 @@ gm_order gm_order_of_result(int ndim, const gm_layout *const *operands, int coun
         }
         for (int i = axis; i < place; i++)
             order.axes[i] = order.axes[i + 1];
-        order.axes[place] = (int8_t)axis;
+        order.axes[place] = (uint8_t)axis;
     }
     return order;
 }

@@ -16,7 +16,7 @@ typedef struct {
 
 /* Axes from the outermost in memory to the innermost. */
 typedef struct {
-    int8_t axes[GM_MAX_DIMS];
+    uint8_t axes[GM_MAX_DIMS];
 } gm_order;
 
 /* A set of axes, one bit each. */

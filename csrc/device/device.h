@@ -69,10 +69,9 @@ typedef struct {
  *   TRIANGULAR_SOLVE   a, b
  * The option asks for vectors; for SVD, 2 asks for all of u; for TRIANGULAR_SOLVE, 1 means lower
  * and 2 a unit diagonal. */
-#define GM_ROUTINES(X)                                                          \
-    X(LU)                                                                       \
-    X(LU_SOLVE) X(CHOLESKY) X(QR) X(FORM_Q) X(EIG) X(EIGH) X(EIGH_STACK) X(SVD) \
-        X(TRIANGULAR_SOLVE)
+#define GM_ROUTINES(X) \
+    X(LU)              \
+    X(LU_SOLVE) X(CHOLESKY) X(QR) X(FORM_Q) X(EIG) X(EIGH) X(EIGH_STACK) X(SVD) X(TRIANGULAR_SOLVE)
 #define GM_ROUTINE_ENUM(name) GM_##name,
 typedef enum { GM_ROUTINES(GM_ROUTINE_ENUM) } gm_routine;
 

@@ -11,7 +11,7 @@ static const int64_t large_bytes = 16 * GM_MIB, page_bytes = 2 * GM_MIB;
 /* Eight bins to each power of two. */
 static int bin_of(int64_t nbytes)
 {
-    int shift = gm_ceil_log2(nbytes) - 4;
+    int shift = (int)gm_max(gm_ceil_log2(nbytes) - 4, 0);
     return 8 * shift + (int)((nbytes - 1) >> shift) - 8;
 }
 

@@ -194,6 +194,7 @@ void gmpy_repay_loans(void)
 
 static const char *describe_tensor(gm_array *out, const dl_tensor *tensor, const gm_device *device)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a valid capsule holds a tensor
     int type = tensor->device_type == DL_CUDA_HOST ? DL_CPU : tensor->device_type;
     if (type != device_type_of(device) || type == DL_OPENCL ||
         (type == DL_CUDA && tensor->device_index != device->index))

@@ -123,10 +123,11 @@ static int resolve(gmpy_loop *out, gm_op op, int first_type, int second_type, Py
     /* Python numbers on their own take their default types. */
     static const gm_dtype defaults[] = {GM_INT64, GM_FLOAT64, GM_COMPLEX128};
     int inputs = gm_ops[op].inputs, types[] = {first_type, second_type};
-    for (int i = 0; i < inputs && first_type >= GM_DTYPE_COUNT &&
-                    (inputs == 1 || second_type >= GM_DTYPE_COUNT);
-         i++)
-        types[i] = (int)defaults[types[i] - GM_DTYPE_COUNT];
+    if (first_type >= GM_DTYPE_COUNT && (inputs == 1 || second_type >= GM_DTYPE_COUNT)) {
+        types[0] = (int)defaults[first_type - GM_DTYPE_COUNT];
+        if (inputs > 1)
+            types[1] = (int)defaults[second_type - GM_DTYPE_COUNT];
+    }
 
     PyObject *resolved = ask_numpy(&gmpy_numpy_ops[op], inputs, types, dtype, casting);
     if (!resolved)

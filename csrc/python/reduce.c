@@ -149,6 +149,7 @@ static PyObject *compute(PyObject *self, const reduction *kind, const options *o
     if (GMPY_RUN(context, run(&result, in, &asked, dtype)))
         return NULL;
     if (kind->family == POSITION)
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): run() has succeeded
         result.buffer->bounds = (gm_bounds){true, false, GM_INT64, 0, count - 1};
     for (int axis = result.layout.ndim - 1; axis >= 0 && !o->keepdims; axis--)
         if (asked.axes >> axis & 1)

@@ -89,7 +89,7 @@ static PyObject *matrix_transpose(PyObject *self, PyObject *arguments)
             gmpy_raise_axis_error(axes.shape[i], ndim);
             return NULL;
         }
-        order.axes[i] = (int8_t)((axes.shape[i] + ndim) % ndim);
+        order.axes[i] = (uint8_t)((axes.shape[i] + ndim) % ndim);
         seen |= 1u << order.axes[i];
     }
     if (axes.ndim != ndim || seen != (1u << ndim) - 1)

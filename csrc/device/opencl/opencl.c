@@ -1,5 +1,6 @@
 /* The opencl device: one context and one in-order queue. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/host.h"
 #include "base/library.h"
@@ -261,8 +262,14 @@ static gm_status opencl_count(int *devices)
         setenv("POCL_SIGFPE_HANDLER", "0", 0);
         GM_TRY(GM_LIBRARY_LOAD(&cl, "libOpenCL.so.1", GM_OPENCL_FUNCTIONS));
     }
+    /* Some loaders cut this list short in place, and child processes would then lack platforms. */
+    const char *listed = getenv("OCL_ICD_FILENAMES");
+    char *drivers = listed ? strdup(listed) : NULL;
     cl_device_id ids[MAX_DEVICES];
     *devices = list_devices(ids);
+    if (drivers)
+        setenv("OCL_ICD_FILENAMES", drivers, 1);
+    free(drivers);
     return GM_OK;
 }
 
