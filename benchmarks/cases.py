@@ -35,6 +35,11 @@ def normal(dtype: str, *shapes: tuple[int, ...]) -> Callable[[], list[Any]]:
     ]
 
 
+def whole(dtype: str, *shapes: tuple[int, ...]) -> Callable[[], list[Any]]:
+    """Small whole numbers, whose long sums are exact in any order, and so can be compared."""
+    return lambda: [np.rint(host, out=host) for host in normal(dtype, *shapes)()]
+
+
 def resident(function: Callable[..., Any], fused: bool = False) -> Callable[..., Call]:
     """Times function(xp, *arrays) on arrays that are already on the device."""
 
@@ -191,7 +196,7 @@ def reductions() -> Iterator[Case]:
                 nbytes = 4 * size + results * (8 if name == "argmax" else 4)
                 yield Case(
                     f"{name}, axis {axis} of {shape}",
-                    normal("float32", shape),
+                    (whole if name == "sum" else normal)("float32", shape),
                     prepare,
                     1.7 if size < 2**20 else None,
                     nbytes=nbytes * (size > 2**20),

@@ -260,6 +260,8 @@ static gm_status opencl_count(int *devices)
     if (!cl.clGetPlatformIDs) {
         /* Otherwise PoCL installs signal handlers, and takes Ctrl-C away from Python. */
         setenv("POCL_SIGFPE_HANDLER", "0", 0);
+        /* PoCL 5.0's default method miscompiles some kernels that have barriers in loops. */
+        setenv("POCL_WORK_GROUP_METHOD", "cbs", 0);
         GM_TRY(GM_LIBRARY_LOAD(&cl, "libOpenCL.so.1", GM_OPENCL_FUNCTIONS));
     }
     /* Some loaders cut this list short in place, and child processes would then lack platforms. */
