@@ -18,7 +18,7 @@ UFUNCS = sorted(
 )
 
 # The most that a real function may differ from the correctly rounded result, in ulps. These are
-# OpenCL's limits; docs/numpy-differences.md has CUDA's. Every other real function is exact.
+# OpenCL's limits, and docs/numpy-differences.md lists them. Every other real function is exact.
 ULPS = {
     "power": 16,
     "float_power": 16,

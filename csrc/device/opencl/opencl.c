@@ -260,8 +260,6 @@ static gm_status opencl_count(int *devices)
     if (!cl.clGetPlatformIDs) {
         /* Otherwise PoCL installs signal handlers, and takes Ctrl-C away from Python. */
         setenv("POCL_SIGFPE_HANDLER", "0", 0);
-        /* PoCL 5.0's default method miscompiles some kernels that have barriers in loops. */
-        setenv("POCL_WORK_GROUP_METHOD", "cbs", 0);
         GM_TRY(GM_LIBRARY_LOAD(&cl, "libOpenCL.so.1", GM_OPENCL_FUNCTIONS));
     }
     /* Some loaders cut this list short in place, and child processes would then lack platforms. */
@@ -296,6 +294,11 @@ static gm_status describe(opencl *self)
     self->options = single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
                         ? "-w -cl-fp32-correctly-rounded-divide-sqrt"
                         : "-w";
+
+    /* PoCL 5.0's default method miscompiles some kernels that have barriers in loops. Version 3.1
+     * gets them right, and complains about this setting. */
+    if (!device->is_gpu && strtol(device->driver, NULL, 10) >= 4)
+        setenv("POCL_WORK_GROUP_METHOD", "cbs", 0);
 
     CREATE(self->context, clCreateContext, NULL, 1, &self->id, NULL, NULL);
     CREATE(self->queue, clCreateCommandQueue, self->context, self->id, 0);
