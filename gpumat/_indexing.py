@@ -213,10 +213,22 @@ def last_of_each(keys: DeviceMatrix, places: int) -> DeviceMatrix:
     return _core._gather(latest, (keys,), True) == order
 
 
+def _write_densely(view: DeviceMatrix, index: DeviceMatrix, values: DeviceMatrix) -> None:
+    """view[index] = values, where most places are hit: each place fetches its last value."""
+    latest = _core.empty(len(view), np.int32, device=view.device)
+    latest.fill(-1)
+    order = _core._positions(index.shape, view.device).astype(np.int32)
+    _core._scatter(latest, (index,), True, order, None, _MAX)
+    is_hit = latest[(..., *(None,) * (view.ndim - 1))] >= 0
+    _core._where(is_hit, _core._gather(values, (latest,), True), view, view)
+
+
 def write(selection: Selection, value: Any) -> None:
     view, indices, _, is_distinct = selection
     shape, values, mask = selection.index_shape, selection.spread(value, view.dtype), None
     if not is_distinct and math.prod(shape) > 1 and any(values.strides[: len(shape)]):
+        if len(indices) == len(shape) == 1 and len(view) <= 2 * shape[0] < 2**31:
+            return _write_densely(view, indices[0], values)
         mask = last_of_each(selection.flat_keys(), math.prod(view.shape[: len(indices)]))
         mask = mask[(..., *(None,) * (view.ndim - len(indices)))]
     _core._scatter(view, indices, True, values, mask)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -225,7 +226,7 @@ def _stretched(a: DeviceMatrix, axis: int, count: int, is_inner: bool) -> Device
 def tile(A: Any, reps: Any) -> DeviceMatrix:
     """The array, repeated whole along each axis."""
     result = asarray(A)
-    counts = np.atleast_1d(reps).tolist()
+    counts = [reps] if type(reps) is int else np.atleast_1d(reps).tolist()
     result = result[(*(None,) * (len(counts) - result.ndim), ...)]
     axes = [
         (axis, count) for axis, count in enumerate(counts, result.ndim - len(counts)) if count != 1
@@ -243,6 +244,8 @@ def repeat(a: Any, repeats: Any, axis: int | None = None) -> DeviceMatrix:
     if axis is None or a.ndim == 0:
         a, axis = a.reshape(-1), 0
     axis = normalize_axis_index(axis, a.ndim)
+    if type(repeats) is int:
+        return _stretched(a, axis, repeats, True)
     if np.size(repeats) == 1:
         return _stretched(a, axis, int(np.asarray(repeats).item()), True)
     counts = _core._broadcast_to(on(a.device, repeats), a.shape[axis])
@@ -282,6 +285,13 @@ def roll(a: Any, shift: Any, axis: Any = None) -> DeviceMatrix:
     return result
 
 
+def _pairs(value: Any, ndim: int) -> Any:
+    """A value for each end of each axis."""
+    if type(value) is int and 0 <= value < 128:  # fits every type
+        return [(value, value)] * ndim
+    return np.broadcast_to(value, (ndim, 2))
+
+
 def _as_slice(places: Any) -> Any:
     """A slice that broadcasts to the same places, if there is one: it needs no upload."""
     first, *others = places.tolist()
@@ -315,10 +325,10 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> D
         or not (mode == "constant" or is_known)
     ):
         raise Unsupported(f"in mode {mode!r} with these options")
-    widths = np.broadcast_to(pad_width, (array.ndim, 2)).tolist()
+    widths = [tuple(map(operator.index, pair)) for pair in _pairs(pad_width, array.ndim)]
     if any(width < 0 for pair in widths for width in pair):
         raise ValueError("pad widths cannot be negative")
-    values = np.broadcast_to(options.get("constant_values", 0), (array.ndim, 2))
+    values = _pairs(options.get("constant_values", 0), array.ndim)
     shape = [
         left + length + right for (left, right), length in zip(widths, array.shape, strict=True)
     ]
@@ -326,9 +336,13 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> D
         slice(left, left + length) for (left, _), length in zip(widths, array.shape, strict=True)
     ]
     result = _core.empty(shape, array.dtype, device=array.device)
-    is_uniform = mode == "constant" and math.prod(shape) < 2**20 and len(set(values.flat)) == 1
+    is_uniform = (
+        mode == "constant"
+        and math.prod(shape) < 2**20
+        and len({v for pair in values for v in pair}) == 1
+    )
     if is_uniform:
-        result[...] = values[0, 0]
+        result[...] = values[0][0]
     result[tuple(inner)] = array
     for axis, (left, right) in enumerate([] if is_uniform else widths):
         length, slab = array.shape[axis], result[(*(slice(None),) * (axis + 1), *inner[axis + 1 :])]
@@ -336,7 +350,7 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> D
             if start < stop:
                 places = np.arange(start, stop) - left
                 border = (
-                    values[axis, side]
+                    values[axis][side]
                     if mode == "constant"
                     else slab[along(axis, _as_slice(_sources(places, length, mode) + left))]
                 )

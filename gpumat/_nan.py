@@ -62,7 +62,26 @@ def _among_numbers(name: str) -> Any:
     return answers(getattr(np, function.__name__))(function)
 
 
-nanmean, nanvar, nanstd = map(_among_numbers, ("mean", "var", "std"))
+_nanmean, nanvar, nanstd = map(_among_numbers, ("mean", "var", "std"))
+
+
+@answers(np.nanmean)
+def nanmean(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+) -> Any:
+    """The mean of the items that are not NaN."""
+    a = asarray(a)
+    if a.dtype.char not in "fd" or dtype is not None or where is not True:
+        return _nanmean(a, axis, dtype, out, keepdims, where=where)
+    # The imaginary part counts the numbers, so one pass over the array gives both sums.
+    both = _core._where(a != a, 0, a + 1j).sum(axis, keepdims=keepdims)
+    return deliver(_core.divide(both.real, both.imag), out)
 
 
 def _extreme(

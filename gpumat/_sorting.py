@@ -253,6 +253,18 @@ def unique_values(x: Any, /) -> DeviceMatrix:
     return unique(x, equal_nan=False)
 
 
+def _table_of(tests: DeviceMatrix, element: DeviceMatrix) -> tuple[DeviceMatrix, int, int] | None:
+    """For many integers, which values of a narrow range are among the tests, and the range."""
+    if element.size < 2**20 or element.dtype.char not in "ilq" or tests.dtype.kind != "i":
+        return None
+    low, high = int(tests.min()) - 1, int(tests.max()) + 1
+    if high - low > min(element.size, 2**30) or max(-low, high) >= 2**31:
+        return None
+    table = _core.zeros(high - low + 1, bool, device=tests.device)
+    _core._scatter(table, (tests.astype(np.int64) - low,), True, on(tests.device, True))
+    return table, low, high
+
+
 @implements(np.isin)
 def isin(
     element: Any,
@@ -267,6 +279,9 @@ def isin(
     element, tests = on(device, element), on(device, test_elements).reshape(-1)
     if len(tests) <= 8:
         found = (element[..., None] == tests).any(-1)
+    elif lookup := _table_of(tests, element):
+        table, low, high = lookup
+        found = _core._gather(table, (element.clip(low, high) - low,), True)
     else:
         tests = sort(tests)
         found = tests.take(searchsorted(tests, element), mode="clip") == element

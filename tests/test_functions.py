@@ -242,3 +242,34 @@ def test_numpys_other_names_resolve():
     assert gm.issubdtype(gm.dtype("f"), gm.floating)
     with pytest.raises(AttributeError, match="gpumat"):
         gm.no_such_name  # noqa: B018
+
+
+@pytest.mark.parametrize(
+    "dtype", ["bool", "int8", "uint16", "float16", "int32", "float32", "int64", "float64"]
+)
+def test_sorts_of_millions(dtype, device):
+    size = np.dtype(dtype).itemsize
+    if size == 8 and not device.is_gpu:
+        size = 0  # the radix sort starts at millions of these, which take a CPU too long
+    n = 4001 * 2 ** (size + 2)
+    host = np.frombuffer(np.random.default_rng(0).bytes(2 * n * 8), dtype)[: 2 * n].copy()
+    host = host.view("uint8") > 99 if dtype == "bool" else host
+    host[::5], host[1::50] = 0, -0.0
+    agree(
+        lambda xp, x: [xp.sort(x[::-1], stable=True), xp.argsort(x.reshape(2, n), stable=True)],
+        host,
+    )
+
+
+def test_membership_of_many_integers():
+    many = np.random.default_rng(0).integers(-900, 900, 2**20 + 3)
+    many[:2] = -(2**63), 2**63 - 1
+    agree(lambda xp, x, tests: [xp.isin(x, tests), xp.isin(x, tests * 2**40)], many, many[2:300])
+
+
+def test_nanmean_at_special_values():
+    host = np.array([[np.nan, np.inf, 1], [np.inf, -np.inf, 0], [3, np.nan, 4]], "float32")
+    agree(
+        lambda xp, x: [xp.nanmean(x[::2], 1), xp.nanmean(x[2]), xp.nanmean(x, 0, keepdims=True)],
+        host,
+    )

@@ -18,7 +18,7 @@ from helpers import (
 
 import gpumat as gm
 
-TILE_SHAPES = [f"tiled{number}" for number in range(11)]
+TILE_SHAPES = [f"tiled{number}" for number in range(15)]
 
 
 def test_the_first_product():

@@ -76,7 +76,7 @@ typedef struct {
     i64 last[2];
     gm_divider places; /* that a row has in a tile: `team` runs */
     i32 team;
-    u32 tiles_per_row, tiles_per_piece, unused;
+    u32 tiles_per_row, tiles_per_piece, shift;
 } gm_sort_params;
 
 typedef struct {

@@ -16,6 +16,7 @@
     X(reduce, "reduce.cl")                   \
     X(scan, "scan.cl")                       \
     X(sort, "sort.cl")                       \
+    X(sort_radix, "sort_radix.cl")           \
     X(small_linalg, "small_linalg.cl")       \
     X(random, "random.h")                    \
     X(product, "product.cl")                 \
