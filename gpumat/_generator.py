@@ -27,7 +27,7 @@ def _shape_of(size: Any, *parameters: Any) -> tuple[int, ...]:
         return np.broadcast_shapes(*shapes)
     shape = (
         tuple(map(operator.index, size))
-        if hasattr(size, "__len__") and np.ndim(size)
+        if type(size) is tuple or (hasattr(size, "__len__") and np.ndim(size))
         else (operator.index(size),)
     )
     if min(shape, default=0) < 0 or (shapes and np.broadcast_shapes(shape, *shapes) != shape):

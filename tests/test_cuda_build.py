@@ -37,6 +37,7 @@ EVERY_KERNEL = """
     for dtype in "?efD":
         x, index = zeros(dtype, 9000), gm.arange(9000)
         gm.compute([x[index], x.cumsum(), x.argsort(), x.searchsorted(x)])
+    gm.compute([zeros(dtype, 2**22).argsort() for dtype in "bed"])
     np.add.at(zeros("f", 10**6), gm.arange(9000)[:, None], zeros("f", 9000, 1))
     for dtype in "fD":
         gm.linalg.det(zeros(dtype, 3, 3))

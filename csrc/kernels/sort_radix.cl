@@ -11,7 +11,8 @@ INLINE int digit_of(item bits, u32 shift)
     const item sign = (item)1 << (8 * sizeof(item) - 1);
 #ifdef FRACTION_BITS
     const item size = bits & (sign - 1), infinity = sign - ((item)1 << FRACTION_BITS);
-    bits = size > infinity ? (item)-1 : bits & sign ? sign - size : sign + size;
+    const item number = bits & sign ? (item)-bits : (item)(bits | sign);
+    bits = size > infinity ? (item)-1 : number;
 #elif SIGNED
     bits ^= sign;
 #endif
@@ -129,7 +130,7 @@ INLINE void sort_by_nibble(LOCAL radix_memory *memory, u32 shift)
 }
 
 /* Sorting the tile first lets neighbouring threads write neighbouring items. */
-CROWDED_KERNEL(GM_GROUP_THREADS, 4) gm_radix_place(PARAMETERS)
+CROWDED_KERNEL(GM_GROUP_THREADS, 3) gm_radix_place(PARAMETERS)
 {
     begin_kernel();
     SHARED radix_memory memory;
@@ -147,15 +148,20 @@ CROWDED_KERNEL(GM_GROUP_THREADS, 4) gm_radix_place(PARAMETERS)
 
     /* A digit's base is where its items end in the row, less where they end in the tile. */
     int digits[RUN];
-    EACH_ENTRY(run.keys[i] = tile->keys[entry]; digits[i] = digit_of(run.keys[i], p.shift);
-               if (entry + 1 == count ||
-                   (entry < count && digit_of(tile->keys[entry + 1], p.shift) != digits[i]))
-                   memory.bases[digits[i]] -= entry + 1;)
+    UNROLL
+    for (int i = 0; i < RUN; i++) {
+        const int entry = thread + i * GM_GROUP_THREADS;
+        const int digit = digit_of(tile->keys[entry], p.shift),
+                  next = digit_of(tile->keys[entry + 1], p.shift);
+        if ((entry + 1 == count) | ((entry < count) & (next != digit)))
+            memory.bases[digit] -= entry + 1;
+        digits[i] = digit;
+    }
     group_barrier();
     keys += row * p.n;
     EACH_ENTRY(if (entry < count) {
         const i32 place = memory.bases[digits[i]] + entry;
-        keys[place] = run.keys[i];
+        keys[place] = tile->keys[entry];
         if (INDEXED)
             positions[row * p.n + place] = tile->positions[entry];
     })
