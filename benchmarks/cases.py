@@ -44,9 +44,10 @@ def resident(function: Callable[..., Any], fused: bool = False) -> Callable[...,
     """Times function(xp, *arrays) on arrays that are already on the device."""
 
     def prepare(library: Library, *hosts: Any) -> Call:
-        bound = functools.partial(function, library.xp)
-        if fused:
-            bound = library.fuse(lambda x, y: function(library.xp, x, y))
+        def named(x: Any, y: Any) -> Any:  # CuPy names the kernel after the function
+            return function(library.xp, x, y)
+
+        bound = library.fuse(named) if fused else functools.partial(function, library.xp)
         return functools.partial(bound, *map(library.upload, hosts))
 
     return prepare

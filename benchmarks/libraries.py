@@ -74,7 +74,7 @@ def cupy() -> Library:
         cupy.asnumpy,
         lambda result: cupy.cuda.runtime.deviceSynchronize(),
         saxpy,
-        fuse=lambda function: cupy.fuse(function, kernel_name="fused"),
+        fuse=cupy.fuse,
         release=cupy.get_default_memory_pool().free_all_blocks,
         first_result="import cupy; a = cupy.asarray(host); (a @ a).get()",
     )

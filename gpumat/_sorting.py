@@ -36,22 +36,34 @@ __all__ = [
 ]
 
 
+def _narrowed(rows: DeviceMatrix) -> tuple[DeviceMatrix, int]:
+    """Long rows of integers less their minimum, if that saves bytes: each costs the sort a pass."""
+    if rows.dtype.kind in "iu" and rows.itemsize > 2 and rows.shape[1] >= 2**20 and rows.size:
+        low, high = map(int, _core.compute((rows.min(), rows.max())))
+        if (dtype := np.min_scalar_type(high - low)).itemsize < rows.itemsize:
+            return (rows - low).astype(dtype), low
+    return rows, 0
+
+
 def _sort(a: DeviceMatrix, axis: int | None, gives_positions: bool) -> DeviceMatrix:
     if a.device.kind == "cpu":
         return run_on_host(
             np.argsort if gives_positions else np.sort,
             a.device,
             (a, axis),
-            {"stable": gives_positions},
+            {"stable": gives_positions or a.dtype == np.float16},  # its AVX-512 sort of those errs
         )
     if axis is None or (gives_positions and a.ndim == 0):
         a, axis = a.reshape(-1), 0
     axis = normalize_axis_index(axis, a.ndim)
     lines = a.swapaxes(axis, -1)
     n = lines.shape[-1]
-    items, positions = _core._sort(lines.reshape(math.prod(lines.shape[:-1]), n), gives_positions)
+    rows, low = _narrowed(lines.reshape(math.prod(lines.shape[:-1]), n))
+    items, positions = _core._sort(rows, gives_positions)
     if gives_positions:
         items = _core._promise_bounds(positions.astype(np.int64), 0, n - 1, a.size == n)
+    elif rows.dtype != a.dtype:
+        items = items.astype(a.dtype) + low
     return items.reshape(lines.shape).swapaxes(axis, -1)
 
 

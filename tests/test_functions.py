@@ -273,3 +273,13 @@ def test_nanmean_at_special_values():
         lambda xp, x: [xp.nanmean(x[::2], 1), xp.nanmean(x[2]), xp.nanmean(x, 0, keepdims=True)],
         host,
     )
+
+
+def test_long_sorts_of_integers_in_a_narrow_range():
+    small = np.random.default_rng(0).integers(0, 250, 2**20 + 3)
+    for host in (
+        small + -(2**63),
+        small.astype("uint64") + 2**63,
+        (300 * small - 9).astype("int32"),
+    ):
+        agree(lambda xp, x: [xp.sort(x), xp.argsort(x, stable=True)], host)

@@ -18,7 +18,7 @@ from helpers import (
 
 import gpumat as gm
 
-TILE_SHAPES = [f"tiled{number}" for number in range(15)]
+TILE_SHAPES = [f"tiled{number}" for number in range(13)]
 
 
 def test_the_first_product():

@@ -135,7 +135,8 @@ static double estimate(gm_choice *choice, const gm_product *product, const gm_de
     /* Each input is read twice and written once. */
     double lines = (double)size.batch * (double)(size.m + (lower_only ? 0 : size.n * parts));
     double preparing = 4 * GM_LAUNCH_SECONDS + 12 * lines * (double)(depth * parts) / bandwidth;
-    return (best + preparing) * (double)size.k / (double)depth;
+    const double repairs = 1.14; /* ordinary data has a few flagged lines too */
+    return repairs * (best + preparing) * (double)size.k / (double)depth;
 }
 
 /* Lays out the planes of the largest panel, and returns their size. */

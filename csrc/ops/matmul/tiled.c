@@ -19,8 +19,6 @@ static const gm_tile_shape shapes[] = {
     {2, 8, 4, 4, 16, 512},  /* 8 by 32 */
     {64, 4, 4, 4, 1, 64},   /* 256 by 16, for a short k */
     {4, 64, 4, 4, 1, 64},   /* 16 by 256 */
-    {128, 2, 4, 4, 1, 32},  /* 512 by 8 */
-    {2, 128, 4, 4, 1, 32},  /* 8 by 512 */
 };
 
 enum { RESIDENT_GROUPS = 3, FEWEST_ROUNDS_PER_SPLIT = 2 };
@@ -76,10 +74,7 @@ static double estimate(gm_choice *choice, const gm_product *product, const gm_de
     for (int i = 0; i < GM_COUNT(shapes); i++) {
         const gm_tile_shape *shape = &shapes[i];
         bool fits_registers = shape->tm * shape->tn * gm_itemsize(gm_product_number(dtype)) <= 256;
-        /* One round of loads must span the tile. */
-        bool is_too_long = gm_max(tile_rows(shape), tile_columns(shape)) * gm_itemsize(dtype) >
-                           (int64_t)GM_GROUP_THREADS * gm_product_pack_bytes(dtype);
-        if (!fits_registers || is_too_long || (wanted >= 0 && wanted != i))
+        if (!fits_registers || (wanted >= 0 && wanted != i))
             continue;
         int64_t tiles =
             size.batch * pieces(size.m, tile_rows(shape)) * pieces(size.n, tile_columns(shape));
