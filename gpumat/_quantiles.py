@@ -1,5 +1,6 @@
 """Medians and quantiles, from a sort."""
 
+import functools
 import math
 from typing import Any
 
@@ -61,6 +62,14 @@ def _median(a: Any, axis: Any, out: Any, keepdims: bool, skips_nan: bool) -> Any
     return _finish(middle.astype(dtype, copy=False), lines, skips_nan, shape, out)
 
 
+@functools.cache
+def _result_dtype(items: Any, fractions: Any) -> Any:
+    """NumPy's choice. A Python number has no dtype."""
+    return np.quantile(
+        np.zeros(1, items), 0.5 if fractions is None else np.zeros(1, fractions)
+    ).dtype
+
+
 def _quantile(
     a: Any,
     q: Any,
@@ -86,9 +95,7 @@ def _quantile(
     if method in _ROUNDINGS:
         result = _at(lines, _ROUNDINGS[method].numpy(places))
     else:
-        dtype = np.quantile(
-            np.zeros(1, a.dtype), np.asarray(q) * 0 if np.ndim(q) or hasattr(q, "dtype") else 0.5
-        ).dtype
+        dtype = _result_dtype(a.dtype, None if type(q) in (int, float) else np.asarray(q).dtype)
         low, high = (_at(lines, rounding(places)) for rounding in (np.floor, np.ceil))
         share = on(a.device, places % 1 if method == "linear" else (places % 1 > 0) / 2, dtype)
         gap = high.astype(dtype, copy=False) - low

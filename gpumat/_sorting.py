@@ -289,7 +289,7 @@ def isin(
     """Whether each item occurs among the test items."""
     device = device_of(element, test_elements)
     element, tests = on(device, element), on(device, test_elements).reshape(-1)
-    if len(tests) <= 8:
+    if len(tests) <= 8 or len(tests) * element.size <= 2**20:
         found = (element[..., None] == tests).any(-1)
     elif lookup := _table_of(tests, element):
         table, low, high = lookup
