@@ -19,7 +19,7 @@ def ten_operations(module: str) -> str:
     return f"""
 import time, {module} as xp
 x, y = xp.ones((2, 300, 300), "float32")
-(x - y).tolist()
+(x - y)[0, 0].item()
 began = time.perf_counter()
 z = xp.exp(-((x - y) * (x + y))) * 0.5 + xp.sqrt(abs(x)) / y
 z[0, 0].item()
