@@ -87,6 +87,12 @@ def __reduce_ex__(a: DeviceMatrix, protocol: Any) -> tuple[Any, ...]:
     return _unpickle, (_FORMAT, items.dtype.str, a.shape, order, flags.is_scalar, data)
 
 
+@method
+def dumps(a: DeviceMatrix) -> bytes:
+    """The matrix as a pickle."""
+    return pickle.dumps(a)
+
+
 def _unpickle(version: int, *fields: Any) -> DeviceMatrix:
     """Stored pickles name this function, so it can never move. It loads to the current device."""
     if version != _FORMAT:

@@ -65,3 +65,19 @@ def __round__(a: DeviceMatrix, ndigits: int | None = None) -> int | DeviceMatrix
     if a.ndim:
         raise TypeError("round() needs a 0-dimensional matrix; use the round method")
     return round(a.item()) if ndigits is None else a.round(ndigits)
+
+
+@method
+def byteswap(a: DeviceMatrix, inplace: bool = False) -> DeviceMatrix:
+    """The items with their bytes reversed; for complex items, those of each part."""
+    result = a if inplace else a.copy("A")
+    for part in (result.real, result.imag) if a.dtype.kind == "c" else (result,):
+        octets = part[..., None].view("uint8")
+        octets[...] = octets[..., ::-1]
+    return result
+
+
+@method
+def tofile(a: DeviceMatrix, fid: Any, sep: str = "", format: str = "%s") -> None:
+    """Write the items to a file, in C order."""
+    a.to_numpy().tofile(fid, sep, format)

@@ -92,6 +92,8 @@ def _quantile(
         raise ValueError(f"q must be in the range [0, {scale}]")
     lines, shape = _sorted_lines(a, axis, keepdims)
     places = fractions.reshape(-1, 1) * _last_place(lines, skips_nan)
+    if method == "linear" and scale == 1 and np.asarray(q).dtype.kind in "iub":
+        method = "lower"  # NumPy takes the item as it is, in its own type
     if method in _ROUNDINGS:
         result = _at(lines, _ROUNDINGS[method].numpy(places))
     else:

@@ -148,3 +148,10 @@ def test_export_is_ordered_on_the_consumers_stream():
     for step in range(1, 5):
         with cupy.cuda.Stream(non_blocking=True):
             assert float(cupy.from_dlpack((x * step) @ x @ x).min()) == step * 4096**2
+
+
+def test_dumps_and_tofile(tmp_path):
+    host = ints(5, 33).T
+    same(pickle.loads(up(host).dumps()), host)
+    up(host).tofile(tmp_path / "items")
+    assert (tmp_path / "items").read_bytes() == host.tobytes()

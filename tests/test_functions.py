@@ -98,7 +98,9 @@ may_share_memory(x[:2], x[2:])
 """
 
 METHODS = """
-x.sort(0); x.argsort(stable=True); x.cumsum(1); x.take([1]); x.nonzero(); x.repeat(2); x.dot(v)
+x.byteswap().view('int32'); t.byteswap()
+z.byteswap().view('int32'); t.byteswap(True); x.sort(0)
+x.argsort(stable=True); x.cumsum(1); x.take([1]); x.nonzero(); x.repeat(2); x.dot(v)
 z.trace(); z.diagonal(); x.compress([1], 1); x.put([3], 9)
 x.view('int32'); x.view('uint8'); z.view('float32'); x[:, :32].copy().view('complex64'); x.flat[7]
 x.T.flat[3:40:5]; x.T.flat.__setitem__([1, 9], 5); x.tobytes('F')
@@ -283,3 +285,8 @@ def test_long_sorts_of_integers_in_a_narrow_range():
         (300 * small - 9).astype("int32"),
     ):
         agree(lambda xp, x: [xp.sort(x), xp.argsort(x, stable=True)], host)
+
+
+def test_a_whole_number_quantile_is_the_item_itself():
+    hosts = np.array([1, np.inf, -np.inf]), np.array([5, 2**62 + 1])
+    agree(lambda xp, x, i: [xp.quantile(x, 1), xp.quantile(i, [0, 1])], *hosts)
