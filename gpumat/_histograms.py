@@ -10,15 +10,10 @@ from gpumat._creation import asarray, on
 from gpumat._dispatch import Unsupported, device_of, implements
 from gpumat._indexing import Selection
 from gpumat._sorting import searchsorted
+from gpumat._statistics import extremes
 from gpumat._ufunc_methods import apply_at, count_keys
 
 __all__ = ["bincount", "histogram", "histogram_bin_edges", "interp"]
-
-
-def _extremes(a: DeviceMatrix) -> Any:
-    pair = _core.empty(2, a.dtype, device=a.device)
-    pair[0], pair[1] = a.min(), a.max()
-    return pair.to_numpy()
 
 
 def _tally(keys: DeviceMatrix, places: int, weights: DeviceMatrix | None) -> DeviceMatrix:
@@ -40,7 +35,7 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> DeviceMatrix
         raise ValueError(
             "bincount needs a vector, weights of its shape, and a minlength of at least 0"
         )
-    lowest, highest = map(int, _extremes(x)) if x.size else (0, -1)
+    lowest, highest = map(int, extremes(x)) if x.size else (0, -1)
     if lowest < 0:
         raise ValueError(f"bincount cannot count the negative number {lowest}")
     return _tally(
@@ -52,7 +47,7 @@ def _edges(a: DeviceMatrix, bins: Any, range: Any) -> Any:
     if isinstance(bins, str):
         raise Unsupported(f"with bins={bins!r}")
     needs_data = range is None and np.ndim(bins) == 0 and a.size > 0
-    sample = _extremes(a) if needs_data else np.empty(0, a.dtype)
+    sample = extremes(a) if needs_data else np.empty(0, a.dtype)
     limits = (
         None
         if range is None

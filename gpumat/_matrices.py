@@ -9,6 +9,7 @@ from gpumat import _core
 from gpumat._core import DeviceMatrix
 from gpumat._creation import Where, asarray, on
 from gpumat._dispatch import Unsupported, answers, implements
+from gpumat._joining import along
 from gpumat._methods import method
 
 __all__ = ["diag", "diagflat", "diagonal", "fill_diagonal", "trace", "tri", "tril", "triu"]
@@ -20,7 +21,7 @@ def diagonal_view(
     if a.ndim < 2:
         raise ValueError(f"a diagonal needs at least two dimensions, not shape {a.shape}")
     first, second = normalize_axis_tuple(axes, a.ndim)
-    corner = a[(*(slice(None),) * (second if offset >= 0 else first), slice(abs(offset), None))]
+    corner = a[along(second if offset >= 0 else first, slice(abs(offset), None))]
     others = [axis for axis in range(a.ndim) if axis not in (first, second)]
     shape = [*(a.shape[axis] for axis in others), min(corner.shape[first], corner.shape[second])]
     return _core._remap(

@@ -12,7 +12,9 @@ from gpumat._creation import asarray, on
 from gpumat._dispatch import Unsupported, answers, device_of, implements
 from gpumat._elementwise import deliver
 from gpumat._indexing import Selection, checked, compact, true_positions, unravel, write
+from gpumat._joining import along
 from gpumat._methods import method
+from gpumat._statistics import extremes
 
 __all__ = [
     "argwhere",
@@ -127,7 +129,7 @@ def take(
     indices = _as_integers(indices)
     if mode != "raise":
         indices = _confined(on(a.device, indices), a.shape[axis], mode)
-    return deliver(a[(slice(None),) * axis + (indices,) if axis else indices], out)
+    return deliver(a[along(axis, indices) if axis else indices], out)
 
 
 def _along_axis(a: DeviceMatrix, indices: Any, axis: int) -> tuple[DeviceMatrix, DeviceMatrix]:
@@ -237,12 +239,10 @@ def extract(condition: Any, arr: Any) -> DeviceMatrix:
 def choose(a: Any, choices: Any, out: Any = None, mode: str = "raise") -> Any:
     """Each item from the choice that `a` names."""
     index = _confined(on(device_of(a, choices), a), len(choices), mode)
-    if (
-        mode == "raise"
-        and index.size
-        and not 0 <= int(index.min()) <= int(index.max()) < len(choices)
-    ):
-        raise ValueError("invalid entry in choice array")
+    if mode == "raise" and index.size:
+        lowest, highest = map(int, extremes(index))
+        if lowest < 0 or highest >= len(choices):
+            raise ValueError("invalid entry in choice array")
     return deliver(select([index == i for i in range(len(choices))], list(choices), False), out)
 
 

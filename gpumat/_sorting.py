@@ -14,6 +14,7 @@ from gpumat._indexing import compact, true_positions
 from gpumat._joining import concatenate
 from gpumat._methods import method
 from gpumat._selecting import take_along_axis
+from gpumat._statistics import extremes
 from gpumat._views import flip, moveaxis
 
 __all__ = [
@@ -39,7 +40,7 @@ __all__ = [
 def _narrowed(rows: DeviceMatrix) -> tuple[DeviceMatrix, int]:
     """Long rows of integers less their minimum, if that saves bytes: each costs the sort a pass."""
     if rows.dtype.kind in "iu" and rows.itemsize > 2 and rows.shape[1] >= 2**20 and rows.size:
-        low, high = map(int, _core.compute((rows.min(), rows.max())))
+        low, high = map(int, extremes(rows))
         if (dtype := np.min_scalar_type(high - low)).itemsize < rows.itemsize:
             return (rows - low).astype(dtype), low
     return rows, 0
@@ -269,7 +270,8 @@ def _table_of(tests: DeviceMatrix, element: DeviceMatrix) -> tuple[DeviceMatrix,
     """For many integers, which values of a narrow range are among the tests, and the range."""
     if element.size < 2**20 or element.dtype.char not in "ilq" or tests.dtype.kind != "i":
         return None
-    low, high = int(tests.min()) - 1, int(tests.max()) + 1
+    lowest, highest = map(int, extremes(tests))
+    low, high = lowest - 1, highest + 1
     if high - low > min(element.size, 2**30) or max(-low, high) >= 2**31:
         return None
     table = _core.zeros(high - low + 1, bool, device=tests.device)

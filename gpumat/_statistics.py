@@ -19,6 +19,13 @@ amax = answers(np.amax)(_core.max)
 amin = answers(np.amin)(_core.min)
 
 
+def extremes(a: DeviceMatrix) -> Any:
+    """The smallest and the largest item, on the host, for one wait."""
+    pair = _core.empty(2, a.dtype, device=a.device)
+    pair[0], pair[1] = a.min(), a.max()
+    return pair.to_numpy()
+
+
 def count_along(a: DeviceMatrix, axis: Any, where: Any = True, keepdims: bool = False) -> Any:
     """How many items go into each result of a reduction."""
     if where is not True:

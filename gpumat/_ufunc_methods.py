@@ -12,6 +12,7 @@ from gpumat._creation import on
 from gpumat._dispatch import device_of, fall_back
 from gpumat._elementwise import deliver
 from gpumat._indexing import Selection, read, select, unravel
+from gpumat._joining import along
 from gpumat._methods import Function
 from gpumat._sorting import run_starts
 
@@ -74,7 +75,7 @@ def reduce(
         return _on_host(self, "reduce", a, axis, dtype, out, keepdims, **options)
     axes = normalize_axis_tuple(range(a.ndim) if axis is None else axis, a.ndim)
     for which in axes:
-        a = _scans.accumulate(self, a, which, dtype)[(*(slice(None),) * which, slice(-1, None))]
+        a = _scans.accumulate(self, a, which, dtype)[along(which, slice(-1, None))]
     result = a.copy() if keepdims else a.squeeze(axes).copy()
     return deliver(result if result.ndim else result[()], out)
 

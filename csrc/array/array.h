@@ -16,6 +16,12 @@ static inline gm_context *gm_array_context(const gm_array *array)
     return array->buffer->context;
 }
 
+/* The memory of a computed array, as a kernel takes it. NULL if there is no array or no buffer. */
+static inline void *gm_array_handle(const gm_array *array)
+{
+    return array && array->buffer ? array->buffer->block->handle : NULL;
+}
+
 static inline int64_t gm_array_size(const gm_array *array)
 {
     return gm_layout_size(&array->layout);

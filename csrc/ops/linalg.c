@@ -74,8 +74,8 @@ gm_status gm_small_linalg(const gm_array *x, const gm_array *failures, gm_small_
         (i32)n,          (i32)sides,
         (i32)team,       (i32)gm_min(gm_min(gm_ceil_pow2(n + sides), 16), team),
         (i32)matrices,   task == GM_SMALL_INVERT};
-    void *handles[] = {a->buffer->block->handle, b->buffer->block->handle, x->buffer->block->handle,
-                       failures->buffer->block->handle};
+    void *handles[] = {gm_array_handle(a), gm_array_handle(b), gm_array_handle(x),
+                       gm_array_handle(failures)};
     return gm_kernels_run(&gm_array_context(a)->kernels, &(gm_variant){&recipe, &key, sizeof key},
                           &(gm_launch){gm_ceil_div(batch, matrices), GM_GROUP_THREADS,
                                        GM_COUNT(handles), handles, &params, sizeof params});
@@ -138,8 +138,8 @@ gm_status gm_transform(const gm_array *out, const gm_array *in, int rank, bool i
     const gm_layout *whole = gm_is_complex(in->dtype) ? &out->layout : &in->layout;
     gm_fourier call = {.plan = {in->dtype, out->dtype, rank, .batch = gm_layout_size(whole)},
                        .is_inverse = is_inverse,
-                       .in = {in->buffer->block->handle, in->layout.offset},
-                       .out = {out->buffer->block->handle, out->layout.offset}};
+                       .in = {gm_array_handle(in), in->layout.offset},
+                       .out = {gm_array_handle(out), out->layout.offset}};
     for (int i = 0; i < rank; i++)
         call.plan.batch /= call.plan.lengths[i] = whole->shape[whole->ndim - rank + i];
     workspace scratch = {{reserve}, context, NULL};

@@ -46,11 +46,6 @@ static gm_scan_operand operand_of(const gm_array *array)
     return operand;
 }
 
-static void *handle_of(const gm_array *array)
-{
-    return array && array->buffer ? array->buffer->block->handle : NULL;
-}
-
 typedef struct {
     const gm_array *in, *heads;
     gm_op op;
@@ -67,8 +62,8 @@ static gm_status launch(const scan *work, const gm_array *out, const gm_array *c
     params.carries = operand_of(carries ? carries : out);
     variant_key key = {(uint8_t)work->op, (uint8_t)work->in->dtype, (uint8_t)out->dtype,
                        work->heads != NULL, gives_totals};
-    void *handles[] = {handle_of(work->in), handle_of(out), handle_of(carries),
-                       handle_of(work->heads), handle_of(split_heads)};
+    void *handles[] = {gm_array_handle(work->in), gm_array_handle(out), gm_array_handle(carries),
+                       gm_array_handle(work->heads), gm_array_handle(split_heads)};
     return gm_kernels_run(&gm_array_context(out)->kernels, &(gm_variant){&recipe, &key, sizeof key},
                           &(gm_launch){params.tiles * work->splits, GM_GROUP_THREADS,
                                        GM_COUNT(handles), handles, &params, sizeof params});

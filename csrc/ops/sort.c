@@ -68,11 +68,6 @@ static gm_scalar last_item(gm_dtype dtype)
 
 enum { KEYS, POSITIONS, SPARE_KEYS, SPARE_POSITIONS, CUTS, HELD_COUNT };
 
-static void *handle_of(const gm_array *array)
-{
-    return array->buffer ? array->buffer->block->handle : NULL;
-}
-
 typedef struct {
     gm_context *context;
     gm_array held[HELD_COUNT];
@@ -96,8 +91,8 @@ static void turn_over(sorting *work)
         gm_array done = work->held[i];
         work->held[i] = work->held[SPARE_KEYS + i];
         work->held[SPARE_KEYS + i] = done;
-        work->handles[i] = handle_of(&done);
-        work->handles[SPARE_KEYS + i] = handle_of(&work->held[i]);
+        work->handles[i] = gm_array_handle(&done);
+        work->handles[SPARE_KEYS + i] = gm_array_handle(&work->held[i]);
     }
     work->params.offset = 0;
     work->params.step = gm_itemsize(work->dtype);
@@ -122,11 +117,11 @@ static gm_status sort_by_bytes(sorting *work)
         if (byte)
             turn_over(work);
         work->params.shift = 8 * (u32)byte;
-        work->handles[CUTS] = handle_of(&work->held[CUTS]);
+        work->handles[CUTS] = gm_array_handle(&work->held[CUTS]);
         GM_TRY(run_stage(work, RADIX_COUNT, work->tiles));
         gm_array ends = {0};
         GM_TRY(gm_scan(&ends, &work->held[CUTS], GM_OP_add, GM_INT32, NULL));
-        work->handles[CUTS] = handle_of(&ends);
+        work->handles[CUTS] = gm_array_handle(&ends);
         gm_status status = run_stage(work, RADIX_PLACE, work->tiles);
         gm_array_release(&ends);
         GM_TRY(status);
@@ -169,10 +164,10 @@ static gm_status sort(sorting *work, const gm_array *rows)
                                     .team = (i32)team,
                                     .tiles_per_row = (u32)tiles_per_row,
                                     .tiles_per_piece = 1};
-    work->handles[KEYS] = handle_of(rows);
-    work->handles[SPARE_KEYS] = handle_of(&work->held[KEYS]);
-    work->handles[SPARE_POSITIONS] = handle_of(&work->held[POSITIONS]);
-    work->handles[CUTS] = handle_of(&work->held[CUTS]);
+    work->handles[KEYS] = gm_array_handle(rows);
+    work->handles[SPARE_KEYS] = gm_array_handle(&work->held[KEYS]);
+    work->handles[SPARE_POSITIONS] = gm_array_handle(&work->held[POSITIONS]);
+    work->handles[CUTS] = gm_array_handle(&work->held[CUTS]);
     return by_bytes ? sort_by_bytes(work) : sort_by_merging(work);
 }
 
@@ -210,7 +205,7 @@ gm_status gm_search(gm_array *out, const gm_array *sorted, const gm_array *wante
     gm_search_params params = {haystack.offset, haystack.strides[0], haystack.shape[0],
                                needles.offset,  needles.strides[0],  needles.shape[0],
                                from_right};
-    void *handles[] = {handle_of(sorted), handle_of(wanted), handle_of(out)};
+    void *handles[] = {gm_array_handle(sorted), gm_array_handle(wanted), gm_array_handle(out)};
     gm_status status =
         !params.count
             ? GM_OK
