@@ -25,7 +25,7 @@ static int setting(const char *name)
 /* clang-format off */
 SUCCEEDS(cuCtxSetCurrent) SUCCEEDS(cuMemHostRegister_v2) SUCCEEDS(cuMemHostUnregister)
 SUCCEEDS(cuMemcpyHtoDAsync_v2) SUCCEEDS(cuMemcpyDtoHAsync_v2) SUCCEEDS(cuMemcpy2DAsync_v2)
-SUCCEEDS(cuEventCreate) SUCCEEDS(cuEventRecord) SUCCEEDS(cuEventSynchronize)
+SUCCEEDS(cuMemsetD8Async) SUCCEEDS(cuEventCreate) SUCCEEDS(cuEventRecord) SUCCEEDS(cuEventSynchronize)
 SUCCEEDS(cuStreamSynchronize) SUCCEEDS(cuModuleLoadData) SUCCEEDS(cuFuncSetAttribute)
 SUCCEEDS(cuLaunchKernelEx) SUCCEEDS(cuFuncGetAttribute) SUCCEEDS(cuMemFree_v2) SUCCEEDS(cuGetErrorString) SUCCEEDS(cuStreamWaitEvent)
 ANSWERS(cuDriverGetVersion, int, setting("MOCK_DRIVER"))

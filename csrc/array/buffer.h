@@ -25,6 +25,7 @@ typedef struct gm_buffer {
     int64_t spare_rows; /* allocated past the last row, so that a product can round up its sizes */
     bool is_shared;     /* another library can read and write it at any time */
     gm_bounds bounds;
+    uint64_t edition; /* 0 until someone asks for it, and again after each write */
 
     /* It lives while it has either. */
     int owners;
@@ -48,6 +49,12 @@ static inline bool gm_buffer_is_padded(const gm_buffer *buffer)
 static inline bool gm_buffer_is_freed(const gm_buffer *buffer)
 {
     return !buffer->block && !buffer->pending;
+}
+
+static inline void gm_buffer_note_write(gm_buffer *buffer)
+{
+    buffer->bounds.are_known = false;
+    buffer->edition = 0;
 }
 
 /* Takes over the block or the expression, and releases whatever the buffer had. */

@@ -166,7 +166,7 @@ gm_status gm_compute_readers(gm_buffer *buffer)
 gm_status gm_begin_write(const gm_array *array)
 {
     GM_TRY(gm_begin_read(array));
-    array->buffer->bounds.are_known = false;
+    gm_buffer_note_write(array->buffer);
     return gm_compute_readers(array->buffer);
 }
 
@@ -229,7 +229,7 @@ gm_status gm_assign(const gm_array *destination, const gm_term *term)
         (term->kind == GM_TERM_ARRAY && gm_array_equal(term->array, destination)))
         return GM_OK;
     GM_TRY(gm_compute(destination->buffer));
-    destination->buffer->bounds.are_known = false;
+    gm_buffer_note_write(destination->buffer);
     return evaluate(&(request){gm_array_context(destination), term, &destination->layout,
                                .destination = destination},
                     FUSE_ALL);

@@ -111,6 +111,7 @@ typedef struct {
     gm_status (*alloc)(gm_device *, void **handle, int64_t nbytes);
     void (*release)(gm_device *, void *handle, int64_t nbytes);
     gm_status (*memory)(gm_device *, int64_t *free_bytes, int64_t *total_bytes);
+    gm_status (*set_all_bits)(gm_device *, void *handle, int64_t nbytes);
 
     /* Both may be NULL. They bind the device to the calling thread, and undo that. */
     gm_status (*enter)(gm_device *);

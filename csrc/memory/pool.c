@@ -127,8 +127,14 @@ gm_status gm_pool_alloc(gm_block **out, gm_pool *pool, int64_t nbytes)
     block->references = 1;
     pool->used += block->nbytes;
     pool->peak = gm_max(pool->peak, pool->used);
-    *out = block;
-    return GM_OK;
+    gm_status status =
+        pool->poisons ? pool->device->ops->set_all_bits(pool->device, block->handle, block->nbytes)
+                      : GM_OK;
+    if (status)
+        gm_block_release(block);
+    else
+        *out = block;
+    return status;
 }
 
 gm_status gm_pool_borrow(gm_block **out, gm_pool *pool, void *handle, int64_t nbytes,

@@ -27,6 +27,7 @@ struct gm_pool {
     gm_device *device;
     gm_allocator allocator;
     bool caches;
+    bool poisons; /* for tests: blocks come with all bits set, which as floats are NaNs */
     int64_t used, cached, peak; /* bytes; `peak` is the most used since the cache was last empty */
     int64_t limit;              /* on used + cached */
     int64_t available;          /* what the device could give us in all, when last asked */

@@ -98,6 +98,14 @@ static PyObject *device_set_memory_limit(PyObject *self, PyObject *nbytes)
     return GMPY_RUN(context, set_limit(context, limit)) ? NULL : Py_NewRef(Py_None);
 }
 
+static PyObject *device_set_poison(PyObject *self, PyObject *is_on)
+{
+    gm_pool *pool = &context_of(self)->memory;
+    bool was_on = pool->poisons;
+    pool->poisons = is_on == Py_True;
+    return PyBool_FromLong(was_on);
+}
+
 static PyTypeObject *memory_info_type;
 
 static PyObject *device_memory_info(PyObject *self, PyObject *unused)
@@ -143,6 +151,10 @@ static PyMethodDef methods[] = {
     {"set_memory_limit", device_set_memory_limit, METH_O,
      "set_memory_limit($self, nbytes, /)\n--\n\nCap the memory that gpumat holds here. None lifts "
      "the cap."},
+    {"_set_poison", device_set_poison, METH_O,
+     "_set_poison($self, is_on, /)\n--\n\nSet all bits of new memory, padding included. Returns "
+     "the "
+     "setting before."},
     {0},
 };
 

@@ -135,7 +135,26 @@ static PyObject *explain(PyObject *module, PyObject *object)
     return result;
 }
 
+static PyObject *edition(PyObject *module, PyObject *arguments)
+{
+    static uint64_t editions;
+    PyObject *matrix;
+    if (!PyArg_ParseTuple(arguments, "O!", gmpy.matrix_type, &matrix))
+        return NULL;
+    const gm_array *array = gmpy_array(matrix);
+    gm_buffer *buffer = array->buffer;
+    if (buffer->is_shared || !buffer->context->runs_kernels)
+        Py_RETURN_NONE;
+    if (!buffer->edition)
+        buffer->edition = ++editions;
+    return Py_BuildValue("KLN", buffer->edition, array->layout.offset,
+                         gmpy_tuple_of(array->layout.strides, array->layout.ndim));
+}
+
 static PyMethodDef functions[] = {
+    {"_edition", edition, METH_VARARGS,
+     "_edition(a, /)\n--\n\nA value that in this process names a's items, given its shape and "
+     "dtype, until its buffer is written. None if writes cannot be seen: on cpu, or once shared."},
     {"_set_cache_directory", set_cache_directory, METH_O,
      "_set_cache_directory(path, /)\n--\n\nKeep compiled kernels in this existing directory."},
     {"stats", stats, METH_NOARGS,

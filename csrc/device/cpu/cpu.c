@@ -1,5 +1,6 @@
 /* The cpu device. It only holds memory, whose handles are addresses; NumPy does the arithmetic. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/pages.h"
 #include "device/device.h"
@@ -23,6 +24,12 @@ static gm_status cpu_memory(gm_device *device, int64_t *free_bytes, int64_t *tot
     return GM_OK;
 }
 
+static gm_status cpu_set_all_bits(gm_device *device, void *handle, int64_t nbytes)
+{
+    memset(handle, 0xff, (size_t)nbytes);
+    return GM_OK;
+}
+
 static gm_status cpu_count(int *devices)
 {
     *devices = 1;
@@ -31,8 +38,10 @@ static gm_status cpu_count(int *devices)
 
 static gm_status cpu_open(gm_device **out, int index)
 {
-    static const gm_device_ops ops = {
-        .alloc = cpu_alloc, .release = cpu_release, .memory = cpu_memory};
+    static const gm_device_ops ops = {.alloc = cpu_alloc,
+                                      .release = cpu_release,
+                                      .memory = cpu_memory,
+                                      .set_all_bits = cpu_set_all_bits};
     static gm_device cpu = {.ops = &ops,
                             .label = "cpu",
                             .model = "the host, through NumPy",

@@ -70,6 +70,11 @@ static gm_status cuda_memory(gm_device *device, int64_t *free_bytes, int64_t *to
     return CALL(cuMemGetInfo_v2, (size_t *)free_bytes, (size_t *)total_bytes);
 }
 
+static gm_status cuda_set_all_bits(gm_device *device, void *handle, int64_t nbytes)
+{
+    return CALL(cuMemsetD8Async, (uintptr_t)handle, 0xff, (size_t)nbytes, NULL);
+}
+
 static gm_status cuda_pin(gm_device *device, void *host, int64_t nbytes)
 {
     return CALL(cuMemHostRegister_v2, host, (size_t)nbytes,
@@ -198,6 +203,7 @@ static const gm_device_ops cuda_ops = {
     .alloc = cuda_alloc,
     .release = cuda_release,
     .memory = cuda_memory,
+    .set_all_bits = cuda_set_all_bits,
     .enter = cuda_enter,
     .leave = cuda_leave,
     .alloc_staging = cuda_alloc_staging,

@@ -63,6 +63,7 @@
     X(CUresult, cuMemGetInfo_v2, (size_t *, size_t *)) \
     X(CUresult, cuMemAlloc_v2, (CUdeviceptr *, size_t)) \
     X(CUresult, cuMemFree_v2, (CUdeviceptr)) \
+    X(CUresult, cuMemsetD8Async, (CUdeviceptr, unsigned char, size_t, CUstream)) \
     X(CUresult, cuMemHostRegister_v2, (void *, size_t, unsigned)) \
     X(CUresult, cuMemHostGetDevicePointer_v2, (CUdeviceptr *, void *, unsigned)) \
     X(CUresult, cuMemHostUnregister, (void *)) \

@@ -86,6 +86,13 @@ static gm_status opencl_memory(gm_device *device, int64_t *free_bytes, int64_t *
     return GM_OK;
 }
 
+static gm_status opencl_set_all_bits(gm_device *device, void *handle, int64_t nbytes)
+{
+    const int64_t pattern[] = {-1, -1}; /* blocks are multiples of this */
+    return CALL(clEnqueueFillBuffer, ((opencl *)device)->queue, handle, pattern, sizeof pattern, 0,
+                (size_t)nbytes, NO_EVENTS);
+}
+
 static gm_status opencl_alloc_staging(gm_device *device, void **host, int64_t nbytes)
 {
     const opencl *self = (opencl *)device;
@@ -225,6 +232,7 @@ static const gm_device_ops opencl_ops = {
     .alloc = opencl_alloc,
     .release = opencl_release,
     .memory = opencl_memory,
+    .set_all_bits = opencl_set_all_bits,
     .alloc_staging = opencl_alloc_staging,
     .upload = opencl_upload,
     .download = opencl_download,

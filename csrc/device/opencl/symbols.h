@@ -66,6 +66,8 @@
       (cl_command_queue, cl_mem, cl_uint, GM_CL_RECT, const void *, GM_CL_EVENTS)) \
     X(cl_int, clEnqueueReadBufferRect, \
       (cl_command_queue, cl_mem, cl_uint, GM_CL_RECT, void *, GM_CL_EVENTS)) \
+    X(cl_int, clEnqueueFillBuffer, (cl_command_queue, cl_mem, const void *, size_t, size_t, size_t, \
+                                    GM_CL_EVENTS)) \
     X(cl_int, clEnqueueMarkerWithWaitList, (cl_command_queue, GM_CL_EVENTS)) \
     X(cl_int, clWaitForEvents, (cl_uint, const cl_event *)) \
     X(cl_int, clReleaseEvent, (cl_event)) \
