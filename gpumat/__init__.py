@@ -6,7 +6,7 @@ from typing import Any as _Any
 
 import numpy as _np
 
-from gpumat import _dispatch, _display, _indexing, _libraries, _ufunc_methods
+from gpumat import _dispatch, _display, _exchange, _indexing, _libraries, _ufunc_methods
 from gpumat import fft as fft
 from gpumat import linalg as linalg
 from gpumat import special as special
@@ -16,15 +16,16 @@ from gpumat._devices import *
 from gpumat._dispatch import *
 from gpumat._einsum import *
 from gpumat._elementwise import *
-from gpumat._exchange import *
 from gpumat._histograms import *
 from gpumat._joining import *
 from gpumat._matrices import *
 from gpumat._nan import *
 from gpumat._products import *
+from gpumat._profile import *
 from gpumat._quantiles import *
 from gpumat._scans import *
 from gpumat._selecting import *
+from gpumat._sharing import *
 from gpumat._sorting import *
 from gpumat._standard import *
 from gpumat._statistics import *

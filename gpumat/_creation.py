@@ -8,6 +8,7 @@ import numpy as np
 from gpumat import _core
 from gpumat._core import Device, DeviceMatrix, empty, ones, zeros
 from gpumat._dispatch import answers, device_of
+from gpumat._sharing import recognize
 
 __all__ = [
     "arange",
@@ -44,7 +45,12 @@ def asarray(
     copy: bool | None = None,
     like: object = None,
 ) -> DeviceMatrix:
-    """`a` itself if it is a matrix of the right type, order and device, and otherwise a copy."""
+    """`a` itself if it is a matrix of the right type, order and device, and otherwise a copy.
+
+    Another library's GPU array counts as a matrix, so its memory is shared.
+    """
+    if type(a) not in (DeviceMatrix, np.ndarray, list):
+        a = recognize(a)
     if (
         type(a) is DeviceMatrix
         and not copy

@@ -92,7 +92,15 @@ def _find(name: object) -> Device:
         raise RuntimeError(f"cannot use the device {name!r}: {error}") from None
 
 
-_core._hooks["find_device"] = _find
+def _interrupt() -> None:
+    """Ctrl-C was pressed during a wait. A handler of the program's own runs after the wait."""
+    import signal
+
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        raise KeyboardInterrupt
+
+
+_core._hooks.update(find_device=_find, interrupt=_interrupt)
 
 
 def devices() -> tuple[Device, ...]:
@@ -100,9 +108,13 @@ def devices() -> tuple[Device, ...]:
     return tuple(_open(kind, index) for kind in _KINDS for index in range(_count(kind)))
 
 
+def devices_in_use() -> list[Device]:
+    return list(_opened.values())
+
+
 def synchronize() -> None:
     """Compute everything that is pending, on every device in use, and wait for it."""
-    for device in list(_opened.values()):
+    for device in devices_in_use():
         device.synchronize()
 
 

@@ -23,14 +23,16 @@ static int setting(const char *name)
     }
 
 /* clang-format off */
-SUCCEEDS(cuCtxSetCurrent) SUCCEEDS(cuMemHostRegister_v2) SUCCEEDS(cuMemHostUnregister)
+SUCCEEDS(cuCtxSetCurrent) SUCCEEDS(cuCtxSynchronize) SUCCEEDS(cuMemHostRegister_v2) SUCCEEDS(cuMemHostUnregister)
 SUCCEEDS(cuMemcpyHtoDAsync_v2) SUCCEEDS(cuMemcpyDtoHAsync_v2) SUCCEEDS(cuMemcpy2DAsync_v2)
 SUCCEEDS(cuMemsetD8Async) SUCCEEDS(cuEventCreate) SUCCEEDS(cuEventRecord) SUCCEEDS(cuEventSynchronize)
+SUCCEEDS(cuEventQuery) SUCCEEDS(cuEventElapsedTime) SUCCEEDS(cuStreamCreate) SUCCEEDS(cuStreamQuery)
 SUCCEEDS(cuStreamSynchronize) SUCCEEDS(cuModuleLoadData) SUCCEEDS(cuFuncSetAttribute)
 SUCCEEDS(cuLaunchKernelEx) SUCCEEDS(cuFuncGetAttribute) SUCCEEDS(cuMemFree_v2) SUCCEEDS(cuGetErrorString) SUCCEEDS(cuStreamWaitEvent)
 ANSWERS(cuDriverGetVersion, int, setting("MOCK_DRIVER"))
 ANSWERS(cuDeviceGetCount, int, 1)
 ANSWERS(cuDeviceGet, int, 0)
+ANSWERS(cuPointerGetAttribute, int, 0)
 ANSWERS(cuDeviceGetName, char, 0)
 ANSWERS(cuDevicePrimaryCtxRetain, size_t, 1)
 ANSWERS(cuCtxGetCurrent, size_t, 1)

@@ -191,6 +191,7 @@ def check_symbols(device, headers, folders):
     assert done.returncode == 0, done.stderr
     # A bare name that the header redirects, as cuMemAlloc to cuMemAlloc_v2, is an older function.
     names = re.findall(r"X\([\w *]+, (\w+),", symbols.read_text())
+    names = [name for name in names if name != "cuEventElapsedTime"]  # its twin needs driver 12.8
     expanded = subprocess.run(
         [*command, "-E", *(f"-I{folder}" for folder in folders), "-"],
         input=includes + " ".join(names),

@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "array/buffer.h"
-#include "base/host.h"
 
 static gm_status start(gm_context *context, const char *backend, int index)
 {
@@ -15,6 +15,7 @@ static gm_status start(gm_context *context, const char *backend, int index)
     context->runs_kernels = gm_device_runs_kernels(context->device);
     pthread_mutex_init(&context->lock, NULL);
     gm_list_init(&context->pending);
+    context->staging[GM_QUEUE_SIDE].first_fence = GM_SLOTS;
     gm_kernels_init(&context->kernels, context->device);
     gm_pool_init_host(&context->results, context->device);
 
@@ -37,6 +38,20 @@ gm_status gm_context_open(gm_context **out, const char *backend, int index)
     return status;
 }
 
+static gm_status wait_for_lock(pthread_mutex_t *lock)
+{
+    for (;;) {
+        struct timespec until;
+        clock_gettime(CLOCK_REALTIME, &until);
+        until.tv_nsec += 50000000;
+        until = (struct timespec){until.tv_sec + until.tv_nsec / 1000000000,
+                                  until.tv_nsec % 1000000000};
+        if (!pthread_mutex_timedlock(lock, &until))
+            return GM_OK;
+        GM_TRY(gm_check_interrupt());
+    }
+}
+
 gm_status gm_context_enter(gm_context *context)
 {
     gm_device *device = context->device;
@@ -48,7 +63,9 @@ gm_status gm_context_enter(gm_context *context)
             return gm_fail(GM_ERR_RUNTIME,
                            "a finalizer or signal handler used %s in the middle of a call to it",
                            device->label);
-        GM_UNLOCKED(pthread_mutex_lock(&context->lock));
+        gm_status waited;
+        GM_UNLOCKED(waited = wait_for_lock(&context->lock));
+        GM_TRY(waited);
     }
     gm_status status = device->ops->enter ? device->ops->enter(device) : GM_OK;
     if (status) {
@@ -80,8 +97,9 @@ gm_status gm_context_wait(gm_context *context)
         return GM_OK;
     gm_status status;
     gm_stats.syncs++;
-    context->kernels.is_busy = false;
-    GM_UNLOCKED(status = context->device->ops->wait(context->device));
+    GM_PROFILED(context->device, wait, "synchronize", 0,
+                GM_UNLOCKED(status = gm_device_wait(context->device)));
+    context->kernels.is_busy &= status != GM_OK;
     return status;
 }
 

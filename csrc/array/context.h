@@ -7,10 +7,11 @@
 #include "jit/kernels.h"
 #include "memory/pool.h"
 
-/* Pinned slots that transfers pass through. Slot i is the device's until fence i has passed. */
+/* Pinned slots that one queue's transfers pass through. Each is the device's until its fence has
+ * passed. */
 typedef struct {
-    char *slots[GM_FENCES];
-    int current;
+    char *slots[GM_SLOTS];
+    int first_fence, current;
     int64_t filled_bytes;
 } gm_staging;
 
@@ -25,7 +26,8 @@ typedef struct gm_context {
     struct gm_buffer *orphans; /* dropped while the context was held; released on leaving it */
 
     gm_pool memory, results; /* on the device; pinned on the host */
-    gm_staging staging;
+    gm_staging staging[GM_QUEUES];
+    int64_t marks; /* how many have been set */
 
     gm_link pending;        /* every expression not yet computed, the newest first */
     int64_t promised_bytes; /* what the pending results that have owners will need */

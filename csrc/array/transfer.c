@@ -4,7 +4,6 @@
 
 #include "array/evaluate.h"
 #include "array/expression.h"
-#include "base/host.h"
 
 static const int64_t slot_bytes = 8 * GM_MIB, smallest_chunk_bytes = GM_MIB;
 /* Up to here the host copies too briefly to hand its lock over, or to mind the order of reads. */
@@ -48,83 +47,108 @@ static gm_rect chunk_at(const gm_rect *all, int64_t done)
     return chunk;
 }
 
-static gm_status slot_at(char **out, gm_context *context, int slot)
+/* One queue's way to and from the device. */
+typedef struct {
+    gm_device *device;
+    gm_staging *ring;
+} lane;
+
+static lane lane_of(gm_context *context, gm_queue queue)
 {
-    char **memory = &context->staging.slots[slot];
+    return (lane){context->device, &context->staging[queue]};
+}
+
+static gm_status slot_at(char **out, lane way, int slot)
+{
+    char **memory = &way.ring->slots[slot];
     if (!*memory)
-        GM_TRY(context->device->ops->alloc_staging(context->device, (void **)memory, slot_bytes));
+        GM_TRY(way.device->ops->alloc_staging(way.device, (void **)memory, slot_bytes));
     *out = *memory;
     return GM_OK;
 }
 
-/* Small uploads share a slot, so that only one in many pays for a fence. */
-static gm_status reserve(char **out, gm_context *context, int64_t nbytes)
+static gm_status fence_slot(lane way, int slot)
 {
-    gm_staging *ring = &context->staging;
-    gm_device *device = context->device;
+    return way.device->ops->set_fence(way.device, way.ring->first_fence + slot);
+}
+
+static gm_status wait_for_slot(lane way, int slot)
+{
+    return gm_device_wait_fence(way.device, way.ring->first_fence + slot);
+}
+
+/* Small uploads share a slot, so that only one in many pays for a fence. */
+static gm_status reserve(char **out, lane way, int64_t nbytes)
+{
+    gm_staging *ring = way.ring;
     if (ring->filled_bytes + nbytes > slot_bytes) {
-        int next = (ring->current + 1) % GM_FENCES;
-        GM_TRY(device->ops->set_fence(device, ring->current));
-        GM_TRY(device->ops->wait_fence(device, next));
+        int next = (ring->current + 1) % GM_SLOTS;
+        GM_TRY(fence_slot(way, ring->current));
+        GM_TRY(wait_for_slot(way, next));
         ring->current = next;
         ring->filled_bytes = 0;
     }
-    GM_TRY(slot_at(out, context, ring->current));
+    GM_TRY(slot_at(out, way, ring->current));
     *out += ring->filled_bytes;
     ring->filled_bytes += gm_round_up(nbytes, GM_CACHE_LINE_BYTES);
     return GM_OK;
 }
 
-static gm_status stream_up(gm_context *context, const gm_rect *to, const gm_host_array *from)
+static gm_status stream_up(lane way, const gm_rect *to, const gm_host_array *from)
 {
     for (int64_t done = 0; done < rect_bytes(to);) {
         gm_rect chunk = chunk_at(to, done);
         char *staged;
-        GM_TRY(reserve(&staged, context, rect_bytes(&chunk)));
+        GM_TRY(reserve(&staged, way, rect_bytes(&chunk)));
         gm_host_gather(staged, from, done / from->itemsize, rect_bytes(&chunk) / from->itemsize);
-        GM_TRY(context->device->ops->upload(context->device, &chunk, staged));
+        GM_TRY(way.device->ops->upload(way.device, &chunk, staged));
         done += rect_bytes(&chunk);
     }
     return GM_OK;
 }
 
-/* The device works in order, so it has finished with a slot's uploads before it writes there. */
-static gm_status stream_down(gm_context *context, const gm_host_array *to, const gm_rect *from)
+/* A queue works in order, so it has finished with a slot's uploads before it writes there. */
+static gm_status stream_down(lane way, const gm_host_array *to, const gm_rect *from)
 {
-    gm_device *device = context->device;
     int64_t total = rect_bytes(from), asked = 0, done = 0;
     for (int started = 0, finished = 0; done < total; finished++) {
-        for (; asked < total && started < finished + GM_FENCES; started++) {
+        for (; asked < total && started < finished + GM_SLOTS; started++) {
             gm_rect chunk = chunk_at(from, asked);
             char *slot;
-            GM_TRY(slot_at(&slot, context, started % GM_FENCES));
-            GM_TRY(device->ops->download(device, slot, &chunk));
+            GM_TRY(slot_at(&slot, way, started % GM_SLOTS));
+            GM_TRY(way.device->ops->download(way.device, slot, &chunk));
             if ((asked += rect_bytes(&chunk)) < total)
-                GM_TRY(device->ops->set_fence(device, started % GM_FENCES));
+                GM_TRY(fence_slot(way, started % GM_SLOTS));
         }
         gm_rect chunk = chunk_at(from, done);
         int64_t nbytes = rect_bytes(&chunk);
-        int slot = finished % GM_FENCES;
-        GM_TRY(done + nbytes < total ? device->ops->wait_fence(device, slot)
-                                     : device->ops->wait(device));
-        gm_host_scatter(to, context->staging.slots[slot], done / to->itemsize,
-                        nbytes / to->itemsize);
+        int slot = finished % GM_SLOTS;
+        GM_TRY(done + nbytes < total ? wait_for_slot(way, slot) : gm_device_wait(way.device));
+        gm_host_scatter(to, way.ring->slots[slot], done / to->itemsize, nbytes / to->itemsize);
         done += nbytes;
     }
     return GM_OK;
 }
 
-static gm_status download_rect(gm_context *context, const gm_host_array *to, const gm_rect *from)
+static gm_status download_rect(lane way, const gm_host_array *to, const gm_rect *from, bool is_busy)
 {
-    gm_device *device = context->device;
-    bool is_direct = to->is_pinned && to->layout.ndim == 1 && to->layout.strides[0] == to->itemsize;
-    gm_status status = is_direct ? device->ops->download(device, to->data + to->layout.offset, from)
-                                 : stream_down(context, to, from);
-    if (is_direct || status) { /* after a failure too: no copy may still be writing to the ring */
-        gm_status waited = device->ops->wait(device);
-        status = status ? status : waited;
-    }
-    return status;
+    gm_device *device = way.device;
+    if (!to->is_pinned || to->layout.ndim != 1 || to->layout.strides[0] != to->itemsize)
+        return stream_down(way, to, from);
+    /* A copy into the caller's memory cannot be left running, so the long wait comes first. */
+    if (is_busy)
+        GM_TRY(gm_device_wait(device));
+    GM_TRY(device->ops->download(device, to->data + to->layout.offset, from));
+    return device->ops->wait(device);
+}
+
+/* After a download the queue is idle. After a failed one it may yet write to any slot. */
+static void end_download(lane way, gm_status status)
+{
+    for (int slot = 0; status && slot < GM_SLOTS; slot++)
+        fence_slot(way, slot);
+    way.ring->current = 0;
+    way.ring->filled_bytes = status ? slot_bytes : 0;
 }
 
 /* Handing over from a running kernel to the copy engine takes about twice as long as one more
@@ -135,7 +159,7 @@ static gm_status download_by_kernel(gm_context *context, const gm_host_array *to
     gm_device *device = context->device;
     char *slot;
     void *handle;
-    GM_TRY(slot_at(&slot, context, 0));
+    GM_TRY(slot_at(&slot, lane_of(context, GM_QUEUE_MAIN), 0));
     GM_TRY(device->ops->map_staging(device, &handle, slot));
 
     /* Bits are bits, so a few kernels serve every type. */
@@ -151,43 +175,69 @@ static gm_status download_by_kernel(gm_context *context, const gm_host_array *to
     GM_TRY(gm_program_map(&program, &context->kernels));
 
     gm_status status;
-    GM_UNLOCKED(status = device->ops->wait(device));
+    GM_UNLOCKED(status = gm_device_wait(device));
     if (!status)
         gm_host_scatter(to, slot, 0, rect_bytes(from) / to->itemsize);
     return status;
 }
 
-static gm_status transfer_rect(gm_context *context, const gm_rect *rect, gm_host_array *host,
-                               bool uploads)
+static gm_status transfer_in_order(gm_context *context, const gm_rect *rect,
+                                   const gm_host_array *host, bool uploads)
 {
-    gm_layout_collapse(&host->layout);
-    if (!host->layout.ndim)
-        gm_layout_insert(&host->layout, 0);
-    if (uploads && context->staging.filled_bytes + small_bytes <= slot_bytes &&
+    lane way = lane_of(context, GM_QUEUE_MAIN);
+    bool is_busy = context->kernels.is_busy;
+    if (uploads && way.ring->filled_bytes + small_bytes <= slot_bytes &&
         rect_bytes(rect) <= small_bytes)
-        return stream_up(context, rect, host);
+        return stream_up(way, rect, host);
     gm_status status;
-    if (!uploads && context->kernels.is_busy && context->device->ops->map_staging &&
+    if (!uploads && is_busy && context->device->ops->map_staging &&
         rect_bytes(rect) <= small_bytes / 4)
         status = download_by_kernel(context, host, rect);
     else
-        GM_UNLOCKED(status = uploads ? stream_up(context, rect, host)
-                                     : download_rect(context, host, rect));
-    if (!uploads && !status) { /* the device is idle, and the whole ring is ours */
-        context->kernels.is_busy = false;
-        context->staging.current = 0;
-        context->staging.filled_bytes = 0;
+        GM_UNLOCKED(status = uploads ? stream_up(way, rect, host)
+                                     : download_rect(way, host, rect, is_busy));
+    if (!uploads) {
+        end_download(way, status);
+        context->kernels.is_busy &= status != GM_OK;
     }
     return status;
 }
 
+/* However it ends, the main queue goes on only after it. */
+static gm_status transfer_beside(lane way, const gm_rect *rect, const gm_host_array *host,
+                                 bool uploads, int64_t mark)
+{
+    gm_device *device = way.device;
+    const gm_device_ops *ops = device->ops;
+    GM_TRY(ops->select_queue(device, GM_QUEUE_SIDE));
+    gm_status status = ops->queue_behind(device, GM_FENCE_MARKS + (int)(mark % GM_MARKS));
+    if (!status)
+        status = uploads ? stream_up(way, rect, host) : stream_down(way, host, rect);
+    if (!uploads)
+        end_download(way, status);
+    gm_status fenced = ops->set_fence(device, GM_FENCE_SPARE);
+    GM_TRY(ops->select_queue(device, GM_QUEUE_MAIN));
+    GM_TRY(fenced);
+    GM_TRY(ops->queue_behind(device, GM_FENCE_SPARE));
+    return status;
+}
+
 /* Both layouts are in the order of the walk. */
-static gm_status transfer(const gm_array *array, gm_host_array host, bool uploads)
+static gm_status transfer(const gm_array *array, gm_host_array host, bool uploads, int64_t mark)
 {
     gm_context *context = gm_array_context(array);
     gm_rect rect;
-    if (as_rect(&rect, array))
-        return transfer_rect(context, &rect, &host, uploads);
+    if (as_rect(&rect, array)) {
+        gm_layout_collapse(&host.layout);
+        if (!host.layout.ndim)
+            gm_layout_insert(&host.layout, 0);
+        if (!mark)
+            return transfer_in_order(context, &rect, &host, uploads);
+        gm_status status;
+        GM_UNLOCKED(
+            status = transfer_beside(lane_of(context, GM_QUEUE_SIDE), &rect, &host, uploads, mark));
+        return status;
+    }
 
     /* Any other view is repacked on the device, through a temporary that never grows large. */
     int64_t nbytes = gm_array_bytes(array);
@@ -202,7 +252,7 @@ static gm_status transfer(const gm_array *array, gm_host_array host, bool upload
             gm_host_array host_half = host;
             gm_layout_narrow(&half.layout, axis, cuts[i], cuts[i + 1] - cuts[i]);
             gm_layout_narrow(&host_half.layout, axis, cuts[i], cuts[i + 1] - cuts[i]);
-            GM_TRY(transfer(&half, host_half, uploads));
+            GM_TRY(transfer(&half, host_half, uploads, 0));
         }
         return GM_OK;
     }
@@ -214,14 +264,14 @@ static gm_status transfer(const gm_array *array, gm_host_array host, bool upload
     gm_layout_reshape(&dense.layout, &flat.layout, host.itemsize);
     gm_status status = uploads ? GM_OK : gm_copy(&dense, array);
     if (!status)
-        status = transfer(&dense, host, uploads);
+        status = transfer(&dense, host, uploads, 0);
     if (!status && uploads)
         status = gm_copy(array, &dense);
     gm_array_release(&flat);
     return status;
 }
 
-static gm_status order_and_transfer(gm_array array, gm_host_array host, bool uploads)
+static gm_status order_and_transfer(gm_array array, gm_host_array host, bool uploads, int64_t mark)
 {
     if (!gm_array_size(&array))
         return GM_OK;
@@ -232,17 +282,20 @@ static gm_status order_and_transfer(gm_array array, gm_host_array host, bool upl
         gm_layout_permute(&array.layout, &order);
         gm_layout_permute(&host.layout, &order);
     }
-    return transfer(&array, host, uploads);
+    return transfer(&array, host, uploads, mark);
 }
 
-gm_status gm_upload(const gm_array *to, const gm_host_array *from)
+gm_status gm_upload(const gm_array *to, const gm_host_array *from, int64_t mark)
 {
     GM_TRY(gm_begin_write(to));
     gm_stats.uploads++;
-    return order_and_transfer(*to, *from, true);
+    gm_status status;
+    GM_PROFILED(gm_array_context(to)->device, upload, "", gm_array_bytes(to),
+                status = order_and_transfer(*to, *from, true, mark));
+    return status;
 }
 
-gm_status gm_download(const gm_host_array *to, const gm_array *from)
+gm_status gm_download(const gm_host_array *to, const gm_array *from, int64_t mark)
 {
     /* `float(a[i, j])` needs no kernel: the pending copy's source still holds the value. */
     const gm_expression *copy = from->buffer->pending;
@@ -252,5 +305,25 @@ gm_status gm_download(const gm_host_array *to, const gm_array *from)
     GM_TRY(gm_begin_read(from));
     gm_stats.downloads++;
     gm_stats.syncs++;
-    return order_and_transfer(*from, *to, false);
+
+    gm_context *context = gm_array_context(from);
+    gm_device *device = context->device;
+    gm_status status = GM_OK;
+    if (gm_profilers && !mark) { /* which then tells waiting from copying */
+        GM_PROFILED(device, wait, "before a download", 0,
+                    GM_UNLOCKED(status = gm_device_wait(device)));
+        GM_TRY(status);
+        context->kernels.is_busy = false;
+    }
+    GM_PROFILED(device, download, "", gm_array_bytes(from),
+                status = order_and_transfer(*from, *to, false, mark));
+    return status;
+}
+
+gm_status gm_set_mark(int64_t *mark, gm_context *context)
+{
+    /* Once its fence is used again, a mark stands for a later point, which is still safe. */
+    *mark = ++context->marks;
+    return context->device->ops->set_fence(context->device,
+                                           GM_FENCE_MARKS + (int)(*mark % GM_MARKS));
 }

@@ -10,6 +10,8 @@
 typedef struct {
     void *(*unlock)(void);
     void (*relock)(void *token);
+    /* Fails if the user has pressed Ctrl-C. It can be called with or without the lock. */
+    gm_status (*check_interrupt)(void);
     /* Writes the path of an NVIDIA library that suits a driver of the given major version. */
     gm_status (*find_library)(char *path, int capacity, const char *name, int cuda_major);
 } gm_host_hooks;
@@ -38,6 +40,9 @@ typedef struct {
 } gm_counters;
 
 extern gm_counters gm_stats;
+
+/* Asks the host, but so seldom that a loop can call this at every turn. */
+gm_status gm_check_interrupt(void);
 
 /* Seconds on a monotonic clock. */
 double gm_now(void);

@@ -33,8 +33,21 @@ typedef struct {
 enum {
     GM_MAX_HANDLES = 24,
     GM_MAX_ARGUMENT_BYTES = 1024, /* all that OpenCL guarantees */
-    GM_FENCES = 4,
-    GM_CACHE_LINE_BYTES = 128, /* rows aligned beyond this are no faster */
+    GM_STAMPS = 4096,             /* for more launches than a driver queues */
+    GM_CACHE_LINE_BYTES = 128,    /* rows aligned beyond this are no faster */
+};
+
+/* Transfers beside the main queue overlap its kernels. Only fences order the two. */
+typedef enum { GM_QUEUE_MAIN, GM_QUEUE_SIDE, GM_QUEUES } gm_queue;
+
+/* The numbers of the fences: one for each staging slot of each queue, and then these. */
+enum {
+    GM_SLOTS = 4,
+    GM_FENCE_SPARE = GM_QUEUES * GM_SLOTS, /* for use within one call */
+    GM_FENCE_BACKEND,
+    GM_FENCE_MARKS,
+    GM_MARKS = 32,
+    GM_FENCES = GM_FENCE_MARKS + GM_MARKS,
 };
 
 typedef struct {
@@ -126,12 +139,21 @@ typedef struct {
     /* May be NULL. A handle through which kernels can write to staging memory. */
     gm_status (*map_staging)(gm_device *, void **handle, void *host);
 
+    /* The transfers, fences and waits below go to this queue. Between calls it is the main one. */
+    gm_status (*select_queue)(gm_device *, gm_queue);
     /* Both return at once; the host memory is the device's until a later wait or fence. */
     gm_status (*upload)(gm_device *, const gm_rect *to, const void *from);
     gm_status (*download)(gm_device *, void *to, const gm_rect *from);
+    /* A fence that was never set has passed. `queue_behind` holds later work back until it has. */
     gm_status (*set_fence)(gm_device *, int fence);
-    gm_status (*wait_fence)(gm_device *, int fence);
-    gm_status (*wait)(gm_device *);
+    gm_status (*query_fence)(gm_device *, int fence, bool *has_passed);
+    gm_status (*queue_behind)(gm_device *, int fence);
+    gm_status (*query_idle)(gm_device *, bool *is_idle); /* may be NULL */
+    gm_status (*wait)(gm_device *);                      /* Ctrl-C cannot end this one */
+
+    /* Both may be NULL. They note the device's clock in the main queue, and wait to read it. */
+    gm_status (*stamp)(gm_device *, int number);
+    gm_status (*time_between)(gm_device *, int first, int second, double *seconds);
 
     /* Definitions that fit the kernel dialect to this device. */
     const char *prelude;
@@ -143,10 +165,13 @@ typedef struct {
     /* May be NULL. Takes inexact types. The rows of c are contiguous, and each input has one unit
      * stride and another that keeps its rows or columns apart. */
     gm_status (*gemm)(gm_device *, const gm_gemm *);
-    /* Each may be NULL. The last makes another library's stream wait for the work so far. */
+    /* Each may be NULL. */
     gm_status (*factorize)(gm_device *, const gm_factorization *, gm_workspace *);
     gm_status (*transform)(gm_device *, const gm_fourier *, gm_workspace *);
-    gm_status (*order_stream)(gm_device *, void *stream);
+    /* Both may be NULL. One makes a stream wait for another's work so far, with NULL for ours. The
+     * other waits for every library's streams. */
+    gm_status (*order_streams)(gm_device *, void *first, void *then);
+    void (*wait_for_streams)(gm_device *);
 } gm_device_ops;
 
 typedef struct {
@@ -154,6 +179,8 @@ typedef struct {
     /* Loads the driver. Fails, with the cause, if there is none or it cannot start. */
     gm_status (*count)(int *devices);
     gm_status (*open)(gm_device **out, int index);
+    /* May be NULL. Finds the device that can reach another library's memory. */
+    gm_status (*locate)(int *index, const void *address);
     bool survives_fork;
     bool started, forked; /* kept by the registry */
 } gm_backend;
@@ -170,12 +197,17 @@ struct gm_device {
     int64_t max_alloc_bytes;
     bool is_gpu, has_float64;
     bool has_wgmma; /* Hopper's tensor core instructions */
+    struct gm_profile *profile;
 };
 
 static inline bool gm_device_runs_kernels(const gm_device *device)
 {
     return device->ops->launch != NULL;
 }
+
+/* Ctrl-C ends these, with GM_ERR_HOST, and the device works on. Release the host's lock first. */
+gm_status gm_device_wait(gm_device *);
+gm_status gm_device_wait_fence(gm_device *, int fence);
 
 extern gm_backend gm_cpu_backend, gm_cuda_backend, gm_opencl_backend;
 

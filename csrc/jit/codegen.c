@@ -227,8 +227,33 @@ static void write_reduce(gm_text *text, const void *untyped_key)
     gm_text_append(text, gm_source_reduce);
 }
 
-const gm_recipe gm_map_recipe = {.name = "gm_map", .write = write_map};
-const gm_recipe gm_reduce_recipe = {.name = "gm_reduce", .write = write_reduce};
+/* Such as "map float32: multiply, add". */
+static void write_label(gm_text *text, const void *untyped_key)
+{
+    const gm_program_key *key = untyped_key;
+    const gm_step *last = &key->steps[key->step_count - 1];
+    if (last->code >= GM_STEP_STORE && last->code != GM_STEP_PICK)
+        gm_text_printf(text, "%s %s", last->code == GM_STEP_STORE ? "map" : "scatter",
+                       gm_dtypes[last->dtype].name);
+    else
+        gm_text_printf(text, "%s.reduce %s", gm_ops[key->reduction.op].name,
+                       gm_dtypes[key->reduction.dtype].name);
+    bool is_named[GM_OP_COUNT] = {0}, is_first = true;
+    for (int i = 0; i < key->step_count && !key->reduction.merging; i++) {
+        int code = key->steps[i].code;
+        if (code != GM_STEP_PICK && (code >= GM_OP_COUNT || is_named[code]))
+            continue;
+        gm_text_printf(text, "%s %s", is_first ? ":" : ",",
+                       code == GM_STEP_PICK ? "gather" : gm_ops[code].name);
+        is_first = false;
+        if (code < GM_OP_COUNT)
+            is_named[code] = true;
+    }
+}
+
+const gm_recipe gm_map_recipe = {.name = "gm_map", .write = write_map, .label = write_label};
+const gm_recipe gm_reduce_recipe = {
+    .name = "gm_reduce", .write = write_reduce, .label = write_label};
 
 static void describe_value(gm_text *text, const gm_program *program, int number)
 {

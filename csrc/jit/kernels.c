@@ -2,10 +2,10 @@
 #include "jit/kernels.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/host.h"
 #include "jit/disk_cache.h"
 #include "kernels/sources.h"
 
@@ -13,8 +13,9 @@ typedef struct gm_kernel_entry {
     gm_kernel kernel;
     struct gm_kernel_entry *next;
     const gm_recipe *recipe;
+    char label[80];
     size_t key_bytes;
-    char key[];
+    char key[]; /* aligned for any key */
 } entry;
 
 /* A program starts with a budget of optional kernels, and earns one more every
@@ -33,12 +34,12 @@ void gm_define(gm_text *source, const char *name, int64_t value)
     gm_text_printf(source, "#define %s %lld\n", name, (long long)value);
 }
 
-static const gm_kernel *find(const gm_kernels *kernels, const gm_variant *variant, uint64_t hash)
+static const entry *find(const gm_kernels *kernels, const gm_variant *variant, uint64_t hash)
 {
     for (entry *found = kernels->buckets[hash % GM_KERNEL_BUCKETS]; found; found = found->next)
         if (found->recipe == variant->recipe && found->key_bytes == variant->key_bytes &&
             !memcmp(found->key, variant->key, variant->key_bytes))
-            return &found->kernel;
+            return found;
     return NULL;
 }
 
@@ -53,7 +54,9 @@ static gm_status load(gm_kernel *kernel, gm_device *device, const gm_text *sourc
     if (cached)
         return GM_OK;
 
-    if (!(status = device->ops->compile(device, &binary, source->data))) {
+    GM_PROFILED(device, compile, name + strlen("gm_"), 0,
+                status = device->ops->compile(device, &binary, source->data));
+    if (!status) {
         gm_stats.compiles++;
         GM_UNLOCKED(gm_disk_cache_write(source, &binary);
                     status = device->ops->load(device, kernel, &binary, name));
@@ -62,7 +65,17 @@ static gm_status load(gm_kernel *kernel, gm_device *device, const gm_text *sourc
     return status;
 }
 
-static gm_status build(const gm_kernel **out, gm_kernels *kernels, const gm_variant *variant,
+static void write_label(entry *made)
+{
+    gm_text label = {0};
+    if (made->recipe->label)
+        made->recipe->label(&label, made->key);
+    snprintf(made->label, sizeof made->label, "%s",
+             label.data ? label.data : made->recipe->name + strlen("gm_"));
+    gm_text_release(&label);
+}
+
+static gm_status build(const entry **out, gm_kernels *kernels, const gm_variant *variant,
                        uint64_t hash)
 {
     gm_device *device = kernels->device;
@@ -84,33 +97,35 @@ static gm_status build(const gm_kernel **out, gm_kernels *kernels, const gm_vari
     entry *made = malloc(sizeof *made + variant->key_bytes);
     if (!made)
         return gm_fail_host_memory();
-    *made = (entry){kernel, *bucket, variant->recipe, variant->key_bytes};
+    *made = (entry){kernel, *bucket, variant->recipe, .key_bytes = variant->key_bytes};
     memcpy(made->key, variant->key, variant->key_bytes);
-    *bucket = made;
-    *out = &made->kernel;
+    write_label(made);
+    *out = *bucket = made;
     return GM_OK;
 }
 
-static gm_status start(gm_kernels *kernels, const gm_kernel *kernel, const gm_launch *launch)
+static gm_status start(gm_kernels *kernels, const entry *kernel, const gm_launch *launch)
 {
     if (launch->groups > INT32_MAX)
         return gm_fail(GM_ERR_VALUE, "the operation is too large: it needs %lld groups of threads",
                        (long long)launch->groups);
-    gm_stats.launches++;
-    kernels->is_busy = true;
-    return kernels->device->ops->launch(kernels->device, kernel, launch);
+    gm_device *device = kernels->device;
+    gm_status status;
+    GM_LAUNCH(kernels, kernel->label,
+              status = device->ops->launch(device, &kernel->kernel, launch));
+    return status;
 }
 
 gm_status gm_kernels_run(gm_kernels *kernels, const gm_variant *variant, const gm_launch *launch)
 {
     uint64_t hash = gm_hash(variant->key, variant->key_bytes);
-    const gm_kernel *kernel = find(kernels, variant, hash);
+    const entry *kernel = find(kernels, variant, hash);
     if (!kernel)
         GM_TRY(build(&kernel, kernels, variant, hash));
     return start(kernels, kernel, launch);
 }
 
-static gm_status build_if_worthwhile(const gm_kernel **out, gm_kernels *kernels,
+static gm_status build_if_worthwhile(const entry **out, gm_kernels *kernels,
                                      const gm_variant *variant, uint64_t hash, double lost_seconds)
 {
     double now = gm_now(), owed = fmax(kernels->repaid_at - now, 0);
@@ -135,7 +150,7 @@ gm_status gm_kernels_run_if_worthwhile(gm_kernels *kernels, const gm_variant *va
                                        const gm_launch *launch, double lost_seconds)
 {
     uint64_t hash = gm_hash(variant->key, variant->key_bytes);
-    const gm_kernel *kernel = find(kernels, variant, hash);
+    const entry *kernel = find(kernels, variant, hash);
     if (!kernel)
         GM_TRY(build_if_worthwhile(&kernel, kernels, variant, hash, lost_seconds));
     return start(kernels, kernel, launch);

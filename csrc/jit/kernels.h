@@ -1,13 +1,15 @@
 /* The kernels of one device: compiled on first use, then found by a few bytes of key. */
 #pragma once
 
-#include "device/device.h"
+#include "base/host.h"
+#include "device/profile.h"
 
 /* A family of kernels. `name` is the entry point, and `write` spells out the source for a key. */
 typedef struct {
     const char *name;
     void (*write)(gm_text *source, const void *key);
     int shared_bytes;
+    void (*label)(gm_text *, const void *key); /* for profiles; NULL goes by `name` */
 } gm_recipe;
 
 /* Keys are compared as bytes, so they must have no unset padding. */
@@ -32,6 +34,14 @@ typedef struct {
 } gm_kernels;
 
 void gm_kernels_init(gm_kernels *, gm_device *);
+
+/* Runs a statement that starts work on the device, and keeps account of it. */
+#define GM_LAUNCH(kernels, label, ...)                                 \
+    do {                                                               \
+        gm_stats.launches++;                                           \
+        (kernels)->is_busy = true;                                     \
+        GM_PROFILED((kernels)->device, launch, label, 0, __VA_ARGS__); \
+    } while (0)
 
 /* Launches a kernel, compiling it first if need be. */
 gm_status gm_kernels_run(gm_kernels *, const gm_variant *, const gm_launch *);

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "base/host.h"
 #include "base/pages.h"
 
 /* From here on blocks are whole GPU pages, rather than the largest size of their bin. */
@@ -23,6 +24,14 @@ static int64_t block_size(const gm_pool *pool, int64_t nbytes)
     return (gm_max(nbytes, 1) + step - 1) & -step;
 }
 
+static void reclaim(gm_block *block)
+{
+    gm_device *device = block->pool->device;
+    if (block->is_on_other_stream)
+        GM_UNLOCKED(device->ops->wait_for_streams(device));
+    block->is_on_other_stream = false;
+}
+
 static gm_block *take_cached(gm_pool *pool, int64_t nbytes)
 {
     int first = bin_of(nbytes);
@@ -35,6 +44,7 @@ static gm_block *take_cached(gm_pool *pool, int64_t nbytes)
                  pool->used + 2 * block->nbytes < gm_pool_capacity(pool) / 2)) {
                 *link = block->next;
                 pool->cached -= block->nbytes;
+                reclaim(block);
                 return block;
             }
         }
@@ -57,6 +67,7 @@ void gm_pool_trim(gm_pool *pool)
         for (gm_block *block; (block = pool->bins[bin]);) {
             pool->bins[bin] = block->next;
             pool->cached -= block->nbytes;
+            reclaim(block);
             destroy(block);
         }
     }

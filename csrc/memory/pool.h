@@ -11,7 +11,8 @@ typedef struct gm_block {
     int64_t nbytes;
     gm_pool *pool;
     int references;
-    struct gm_block *next;           /* in its bin, while cached */
+    bool is_on_other_stream; /* another library may have work on it that is not ordered with ours */
+    struct gm_block *next;   /* in its bin, while cached */
     void (*give_back)(void *lender); /* set if the memory is someone else's */
     void *lender;
 } gm_block;

@@ -28,7 +28,7 @@ static gm_status measure_bounds(gm_bounds *out, const gm_array *indices)
     int64_t found[2] = {0};
     gm_status status = find_extremes(&pair, indices);
     if (!status)
-        status = gm_download(&(gm_host_array){(char *)found, pair.layout, 8}, &pair);
+        status = gm_download(&(gm_host_array){(char *)found, pair.layout, 8}, &pair, 0);
     gm_array_release(&pair);
     *out = (gm_bounds){true, false, indices->dtype, found[0], found[1]};
     return status;

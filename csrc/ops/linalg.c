@@ -2,7 +2,6 @@
 #include "ops/linalg.h"
 
 #include "array/evaluate.h"
-#include "base/host.h"
 #include "jit/codegen.h"
 #include "ops/matmul/product.h"
 
@@ -100,6 +99,15 @@ static gm_status reserve(gm_workspace *base, void **handle, int64_t nbytes)
     return GM_OK;
 }
 
+/* Makes a call that takes its scratch memory from the pool. */
+#define RETURN_VENDOR_CALL(context, label, entry, call)                                        \
+    workspace scratch = {{reserve}, context, NULL};                                            \
+    gm_status status;                                                                          \
+    GM_LAUNCH(&(context)->kernels, label,                                                      \
+              status = (context)->device->ops->entry((context)->device, call, &scratch.base)); \
+    gm_block_release(scratch.block);                                                           \
+    return status
+
 static gm_status fail_unsupported(const gm_context *context)
 {
     return gm_fail(GM_ERR_RUNTIME, "%s has no solvers or transforms of its own",
@@ -120,12 +128,9 @@ gm_status gm_factorize(gm_routine routine, int option, const gm_array *const *op
             stack.start, stack.batch_stride, shape[2], shape[1],
             gm_max(stack.row_stride / gm_itemsize(operands[i]->dtype), gm_max(shape[2], 1))};
     }
-    workspace scratch = {{reserve}, context, NULL};
-    gm_stats.launches++;
-    context->kernels.is_busy = true;
-    gm_status status = context->device->ops->factorize(context->device, &call, &scratch.base);
-    gm_block_release(scratch.block);
-    return status;
+#define ROUTINE_LABEL(name) "vendor " #name,
+    static const char *const labels[] = {GM_ROUTINES(ROUTINE_LABEL)};
+    RETURN_VENDOR_CALL(context, labels[routine], factorize, &call);
 }
 
 gm_status gm_transform(const gm_array *out, const gm_array *in, int rank, bool is_inverse)
@@ -142,10 +147,5 @@ gm_status gm_transform(const gm_array *out, const gm_array *in, int rank, bool i
                        .out = {gm_array_handle(out), out->layout.offset}};
     for (int i = 0; i < rank; i++)
         call.plan.batch /= call.plan.lengths[i] = whole->shape[whole->ndim - rank + i];
-    workspace scratch = {{reserve}, context, NULL};
-    gm_stats.launches++;
-    context->kernels.is_busy = true;
-    gm_status status = context->device->ops->transform(context->device, &call, &scratch.base);
-    gm_block_release(scratch.block);
-    return status;
+    RETURN_VENDOR_CALL(context, "vendor FFT", transform, &call);
 }

@@ -38,6 +38,7 @@ typedef struct {
     bool is_readonly;
     bool is_scalar; /* acts as NumPy's scalars do: immutable and hashable */
     PyObject *weak_references;
+    gm_block *exported; /* kept for whoever read its __cuda_array_interface__ */
 } gmpy_matrix;
 
 static inline bool gmpy_is_matrix(PyObject *object)
@@ -70,7 +71,7 @@ static inline int gmpy_check(gm_status status)
     return status ? gmpy_raise(status) : 0;
 }
 
-/* Memory that other libraries lent us and can have back, for gmpy_repay_loans in dlpack.c. */
+/* Memory that other libraries lent us and can have back, for gmpy_repay_loans in loans.c. */
 extern void *gmpy_ended_loans;
 void gmpy_repay_loans(void);
 
@@ -151,6 +152,23 @@ int gmpy_destination_open(gmpy_destination *, PyObject *given, gm_context *, boo
 /* Returns what was given if `result`, that of the work, is 0. */
 PyObject *gmpy_destination_close(gmpy_destination *, int result);
 
+/* ---- loans.c */
+
+typedef struct {
+    gm_context *context;
+    char *address; /* of the first item */
+    gm_dtype dtype;
+    gm_layout layout; /* of a valid shape; the offset is not used */
+    bool is_readonly;
+} gmpy_loan;
+
+/* What is wrong with the offer, as the end of a sentence, or NULL. */
+const char *gmpy_loan_problem(const gmpy_loan *);
+/* A matrix over the memory. `repay` is called when that is no longer used, also if this fails. */
+PyObject *gmpy_borrow(const gmpy_loan *, void (*repay)(void *lender), void *lender);
+/* A matrix over another library's GPU array, and any other object as it is. */
+PyObject *gmpy_recognize(PyObject *);
+
 /* ---- forward.c: the cpu device's work, done by NumPy */
 
 /* An ndarray over the same memory, which it keeps alive. */
@@ -227,11 +245,11 @@ int gmpy_ufunc_init(PyObject *module);
 
 extern PyType_Slot gmpy_operator_slots[], gmpy_indexing_slots[], gmpy_scalar_slots[];
 extern PyMethodDef gmpy_operator_methods[], gmpy_view_methods[], gmpy_scalar_methods[],
-    gmpy_reduce_methods[];
+    gmpy_reduce_methods[], gmpy_dlpack_methods[];
 extern PyMethodDef gmpy_create_functions[], gmpy_view_functions[], gmpy_reduce_functions[],
     gmpy_matmul_functions[], gmpy_forward_functions[], gmpy_primitive_functions[],
-    gmpy_dlpack_functions[];
-extern PyGetSetDef gmpy_view_attributes[];
+    gmpy_dlpack_functions[], gmpy_cuda_interface_functions[];
+extern PyGetSetDef gmpy_view_attributes[], gmpy_cuda_interface_attributes[];
 
 /* Another view of a matrix's buffer. */
 PyObject *gmpy_view(PyObject *base, gm_dtype, const gm_layout *);

@@ -106,6 +106,28 @@ static PyObject *device_set_poison(PyObject *self, PyObject *is_on)
     return PyBool_FromLong(was_on);
 }
 
+static PyObject *device_read_profile(PyObject *self, PyObject *unused)
+{
+#define ACTIVITY_NAME(name) #name,
+    static const char *const activities[] = {GM_ACTIVITIES(ACTIVITY_NAME)};
+    gm_context *context = context_of(self);
+    gm_text copy = {0}; /* making objects can run code that adds rows */
+    if (GMPY_RUN(context, gm_profile_read(&copy, context->device)))
+        return NULL;
+    const gm_profile_row *rows = (void *)copy.data;
+    int count = (int)(copy.length / sizeof *rows);
+    PyObject *list = PyList_New(count);
+    for (int i = 0; list && i < count; i++) {
+        PyObject *row = Py_BuildValue("sNLdL", activities[rows[i].activity],
+                                      PyUnicode_FromFormat("%s", rows[i].name), rows[i].count,
+                                      rows[i].seconds, rows[i].nbytes);
+        if (!row || PyList_SetItem(list, i, row))
+            Py_CLEAR(list);
+    }
+    gm_text_release(&copy);
+    return list;
+}
+
 static PyTypeObject *memory_info_type;
 
 static PyObject *device_memory_info(PyObject *self, PyObject *unused)
@@ -151,6 +173,9 @@ static PyMethodDef methods[] = {
     {"set_memory_limit", device_set_memory_limit, METH_O,
      "set_memory_limit($self, nbytes, /)\n--\n\nCap the memory that gpumat holds here. None lifts "
      "the cap."},
+    {"_read_profile", device_read_profile, METH_NOARGS,
+     "_read_profile($self, /)\n--\n\nThe kind, name, count, seconds and bytes of all that was "
+     "profiled here."},
     {"_set_poison", device_set_poison, METH_O,
      "_set_poison($self, is_on, /)\n--\n\nSet all bits of new memory, padding included. Returns "
      "the "

@@ -1,8 +1,6 @@
 /* Sharing memory with other libraries, through DLPack 1.x capsules. */
 #include "python/binding.h"
 
-#include "array/evaluate.h"
-
 /* These follow dlpack.h. */
 enum {
     DL_CPU = 1,
@@ -88,23 +86,21 @@ static void drop_unused_capsule(PyObject *capsule)
         end_export(PyCapsule_GetContext(capsule));
 }
 
-static gm_status share(const gm_array *array, intptr_t stream)
+/* `stream` is NULL for one that is ordered with ours anyway. */
+static gm_status share(const gm_array *array, void *stream)
 {
     gm_device *device = gm_array_context(array)->device;
     GM_TRY(gm_array_share(array));
-    if (device->ops->order_stream)
-        return stream ? device->ops->order_stream(device, (void *)stream) : GM_OK;
-    return gm_context_wait(gm_array_context(array));
+    if (!device->ops->order_streams)
+        return gm_context_wait(gm_array_context(array));
+    if (!stream)
+        return GM_OK;
+    array->buffer->block->is_on_other_stream = true;
+    return device->ops->order_streams(device, NULL, stream);
 }
 
-static PyObject *export_capsule(PyObject *module, PyObject *arguments)
+static PyObject *capsule_of(PyObject *matrix, void *stream, bool is_versioned, bool is_copy)
 {
-    PyObject *matrix;
-    Py_ssize_t stream;
-    int is_versioned, is_copy;
-    if (!PyArg_ParseTuple(arguments, "O!npp", gmpy.matrix_type, &matrix, &stream, &is_versioned,
-                          &is_copy))
-        return NULL;
     const gm_array *array = gmpy_array(matrix);
     gm_device *device = gmpy_context(matrix)->device;
     if (GMPY_RUN(gmpy_context(matrix), share(array, stream)))
@@ -146,54 +142,100 @@ static PyObject *export_capsule(PyObject *module, PyObject *arguments)
     return capsule;
 }
 
-static PyObject *dlpack_device(PyObject *module, PyObject *argument)
+static gm_context *parse_target(PyObject *pair, gm_context *own)
 {
-    const gm_context *context = gmpy_parse_device(argument);
-    return context ? Py_BuildValue("ii", device_type_of(context->device), context->device->index)
-                   : NULL;
+    int type, index;
+    if (pair == Py_None)
+        return own;
+    if (!PyArg_Parse(pair, "(ii)", &type, &index))
+        return NULL;
+    if (type == device_type_of(own->device) && index == own->device->index)
+        return own;
+    PyObject *device = gmpy_call_hook("dlpack_device", "(ii)", type, index);
+    gm_context *context = device ? gmpy_parse_device(device) : NULL;
+    Py_XDECREF(device);
+    return context;
 }
+
+static int parse_stream(void **out, PyObject *given, const gm_device *device)
+{
+    enum { UNORDERED = -1, LEGACY = 1 };
+    Py_ssize_t stream = given == Py_None ? UNORDERED : PyNumber_AsSsize_t(given, PyExc_ValueError);
+    *out = stream > LEGACY ? (void *)stream : NULL;
+    if (stream == UNORDERED || (stream > 0 && device->ops->order_streams))
+        return PyErr_Occurred() ? -1 : 0;
+    PyErr_Format(PyExc_ValueError, "the stream %R is not valid on %s", given, device->label);
+    return -1;
+}
+
+static const char *obstacle_to_sharing(const gmpy_matrix *matrix, bool is_versioned)
+{
+    if (matrix->is_readonly && !is_versioned)
+        return "a read-only matrix needs DLPack 1.0, which can say so; pass max_version";
+    const gm_layout *layout = &matrix->array.layout;
+    for (int axis = 0; axis < layout->ndim; axis++)
+        if (layout->strides[axis] < 0 &&
+            gm_array_context(&matrix->array)->device->ops->order_streams)
+            return "GPU libraries cannot take negative strides; export a copy instead";
+    return NULL;
+}
+
+static PyObject *copy_to(PyObject *matrix, gm_context *target)
+{
+    if (!target->runs_kernels)
+        return gmpy_adopt_result(target, gmpy_download(gmpy_array(matrix)));
+    return PyObject_CallFunctionObjArgs((PyObject *)gmpy.matrix_type, matrix, Py_None,
+                                        target->host_object, NULL);
+}
+
+static PyObject *matrix_dlpack(PyObject *self, PyObject *arguments, PyObject *keywords)
+{
+    PyObject *stream_argument = Py_None, *version = Py_None, *pair = Py_None, *copy = Py_None;
+    int major = 0, minor;
+    void *stream;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|$OOOO:__dlpack__",
+                                     GMPY_KEYWORDS("stream", "max_version", "dl_device", "copy"),
+                                     &stream_argument, &version, &pair, &copy) ||
+        (version != Py_None && !PyArg_Parse(version, "(ii)", &major, &minor)))
+        return NULL;
+    gm_context *own = gmpy_context(self), *target = parse_target(pair, own);
+    int is_copy =
+        copy == Py_None ? target != own || ((gmpy_matrix *)self)->is_scalar : PyObject_IsTrue(copy);
+    if (!target || is_copy < 0 || parse_stream(&stream, stream_argument, target->device))
+        return NULL;
+    if (!is_copy && target != own)
+        return PyErr_Format(PyExc_BufferError,
+                            "a matrix on %s cannot be shared on %s without a copy",
+                            own->device->label, target->device->label);
+    const char *obstacle = is_copy ? NULL : obstacle_to_sharing((gmpy_matrix *)self, major >= 1);
+    if (obstacle)
+        return PyErr_Format(PyExc_BufferError, "%s", obstacle);
+    PyObject *matrix = is_copy ? copy_to(self, target) : Py_NewRef(self);
+    PyObject *capsule = matrix ? capsule_of(matrix, stream, major >= 1, is_copy) : NULL;
+    Py_XDECREF(matrix);
+    return capsule;
+}
+
+static PyObject *matrix_dlpack_device(PyObject *self, PyObject *unused)
+{
+    const gm_device *device = gmpy_context(self)->device;
+    return Py_BuildValue("ii", device_type_of(device), device->index);
+}
+
+PyMethodDef gmpy_dlpack_methods[] = {
+    GMPY_WITH_KEYWORDS("__dlpack__", matrix_dlpack,
+                       "__dlpack__($self, /, *, stream=None, max_version=None, dl_device=None, "
+                       "copy=None)\n--\n\nA DLPack capsule that shares this matrix."),
+    {"__dlpack_device__", matrix_dlpack_device, METH_NOARGS,
+     "__dlpack_device__($self, /)\n--\n\nDLPack's type and number for this matrix's device."},
+    {0},
+};
 
 /* ---- import */
 
-typedef struct loan {
-    struct loan *next;
-    gm_context *context;
-    dl_plain *plain;
-    dl_versioned *versioned;
-} loan;
-
-void *gmpy_ended_loans;
-
-/* The core may be in the middle of a call, so the lender's code has to wait until it is out. */
-static void end_loan(void *ended)
+static const char *describe_tensor(gmpy_loan *out, const dl_tensor *tensor)
 {
-    ((loan *)ended)->next = gmpy_ended_loans;
-    gmpy_ended_loans = ended;
-}
-
-void gmpy_repay_loans(void)
-{
-    for (loan *ended; (ended = gmpy_ended_loans) && !ended->context->is_held;) {
-        gmpy_ended_loans = ended->next;
-        PyObject *type, *value, *traceback;
-        PyErr_Fetch(&type, &value, &traceback);
-        /* The lender may reuse the memory on any stream, so our work on it must be over. */
-        if (!gm_context_enter(ended->context)) {
-            if (ended->context->kernels.is_busy)
-                gm_context_wait(ended->context);
-            gm_context_leave(ended->context);
-        }
-        if (ended->plain && ended->plain->deleter)
-            ended->plain->deleter(ended->plain);
-        if (ended->versioned && ended->versioned->deleter)
-            ended->versioned->deleter(ended->versioned);
-        PyMem_Free(ended);
-        PyErr_Restore(type, value, traceback);
-    }
-}
-
-static const char *describe_tensor(gm_array *out, const dl_tensor *tensor, const gm_device *device)
-{
+    const gm_device *device = out->context->device;
     // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a valid capsule holds a tensor
     int type = tensor->device_type == DL_CUDA_HOST ? DL_CPU : tensor->device_type;
     if (type != device_type_of(device) || type == DL_OPENCL ||
@@ -201,6 +243,8 @@ static const char *describe_tensor(gm_array *out, const dl_tensor *tensor, const
         return "is not on the device that its producer named";
     if (tensor->ndim < 0 || tensor->ndim > GM_MAX_DIMS)
         return "has more than 16 dimensions";
+    if (tensor->ndim && !tensor->shape)
+        return "has no shape";
     for (out->dtype = 0; code_of(out->dtype) != tensor->code ||
                          8 * gm_itemsize(out->dtype) != tensor->bits || tensor->lanes != 1;)
         if (++out->dtype == GM_DTYPE_COUNT)
@@ -216,62 +260,46 @@ static const char *describe_tensor(gm_array *out, const dl_tensor *tensor, const
     for (int axis = 0; tensor->strides && axis < tensor->ndim; axis++)
         if (__builtin_mul_overflow(tensor->strides[axis], itemsize, &out->layout.strides[axis]))
             return "has impossible strides";
-    /* Kernels tell alignment from the offset, so the handle is the address rounded down. */
-    out->layout.offset = (int64_t)(((uintptr_t)tensor->data + tensor->offset) % 256);
-    return type == DL_CUDA && out->layout.offset % itemsize ? "is not aligned to its items" : NULL;
+    out->address = (char *)((uintptr_t)tensor->data + tensor->offset);
+    return gmpy_loan_problem(out);
+}
+
+static void repay_plain(void *tensor)
+{
+    if (((dl_plain *)tensor)->deleter)
+        ((dl_plain *)tensor)->deleter(tensor);
+}
+
+static void repay_versioned(void *tensor)
+{
+    if (((dl_versioned *)tensor)->deleter)
+        ((dl_versioned *)tensor)->deleter(tensor);
 }
 
 static PyObject *import_capsule(PyObject *module, PyObject *arguments)
 {
     PyObject *capsule, *device;
-    gm_context *context =
-        PyArg_ParseTuple(arguments, "OO", &capsule, &device) ? gmpy_parse_device(device) : NULL;
-    if (!context)
+    gmpy_loan offer;
+    if (!PyArg_ParseTuple(arguments, "OO", &capsule, &device) ||
+        !(offer.context = gmpy_parse_device(device)))
         return NULL;
-    loan taken = {.context = context};
-    if (PyCapsule_IsValid(capsule, versioned_name))
-        taken.versioned = PyCapsule_GetPointer(capsule, versioned_name);
-    else if (!(taken.plain = PyCapsule_GetPointer(capsule, plain_name)))
+    bool is_versioned = PyCapsule_IsValid(capsule, versioned_name);
+    void *managed = PyCapsule_GetPointer(capsule, is_versioned ? versioned_name : plain_name);
+    if (!managed)
         return NULL;
-    const dl_tensor *tensor = taken.plain ? &taken.plain->tensor : &taken.versioned->tensor;
-    gm_array array;
-    const char *problem = taken.versioned && taken.versioned->major != 1
-                              ? "is of a newer major version"
-                              : describe_tensor(&array, tensor, context->device);
+    const dl_versioned *versioned = managed;
+    const char *problem = !is_versioned ? describe_tensor(&offer, &((dl_plain *)managed)->tensor)
+                          : versioned->major == 1 ? describe_tensor(&offer, &versioned->tensor)
+                                                  : "is of another major version";
     if (problem)
         return PyErr_Format(PyExc_BufferError, "the DLPack tensor %s", problem);
-
-    loan *kept = PyMem_Malloc(sizeof *kept);
-    if (!kept)
-        return PyErr_NoMemory();
-    *kept = taken;
-    gm_block *block;
-    if (gmpy_check(gm_pool_borrow(&block, &context->memory,
-                                  (char *)tensor->data + tensor->offset - array.layout.offset, 0,
-                                  end_loan, kept))) {
-        PyMem_Free(kept);
-        return NULL;
-    }
-    PyCapsule_SetName(capsule, taken.plain ? "used_dltensor" : "used_dltensor_versioned");
-    gm_layout layout = array.layout;
-    PyObject *matrix = gmpy_check(gm_array_adopt(&array, context, array.dtype, &layout, block))
-                           ? NULL
-                           : gmpy_wrap(&array);
-    if (matrix) {
-        array.buffer->is_shared = true;
-        ((gmpy_matrix *)matrix)->is_readonly =
-            taken.versioned && taken.versioned->flags & DL_READ_ONLY;
-    }
-    return matrix;
+    offer.is_readonly = is_versioned && versioned->flags & DL_READ_ONLY;
+    PyCapsule_SetName(capsule, is_versioned ? "used_dltensor_versioned" : "used_dltensor");
+    return gmpy_borrow(&offer, is_versioned ? repay_versioned : repay_plain, managed);
 }
 
 PyMethodDef gmpy_dlpack_functions[] = {
-    {"_export_capsule", export_capsule, METH_VARARGS,
-     "_export_capsule(a, stream, is_versioned, is_copy, /)\n--\n\nShare a matrix, making a stream "
-     "other than 0 wait for it."},
     {"_import_capsule", import_capsule, METH_VARARGS,
      "_import_capsule(capsule, device, /)\n--\n\nA matrix over another library's memory."},
-    {"_dlpack_device", dlpack_device, METH_O,
-     "_dlpack_device(device, /)\n--\n\nDLPack's type and number for a device."},
     {0},
 };

@@ -105,7 +105,7 @@ static int assign_host(const gm_array *to, PyArrayObject *host)
     bool is_same_shape = gm_layout_same_shape(&from.layout, &to->layout),
          is_same_type = dtype_of(host) == to->dtype;
     if (context->runs_kernels && is_same_shape && is_same_type)
-        return GMPY_RUN(context, gm_upload(to, &from));
+        return GMPY_RUN(context, gm_upload(to, &from, 0));
 
     /* The device casts faster, if it has the type and room to spare for it. */
     int64_t nbytes = PyArray_NBYTES(host);
@@ -125,7 +125,7 @@ static int assign_host(const gm_array *to, PyArrayObject *host)
     return result;
 }
 
-int gmpy_assign_object(const gm_array *to, PyObject *value)
+static int assign_recognized(const gm_array *to, PyObject *value)
 {
     if (gmpy_is_matrix(value))
         return assign_matrix(to, value);
@@ -141,6 +141,15 @@ int gmpy_assign_object(const gm_array *to, PyObject *value)
                      ? -1
                      : gmpy_assign(to, &term);
     Py_XDECREF((PyObject *)host);
+    return result;
+}
+
+int gmpy_assign_object(const gm_array *to, PyObject *value)
+{
+    if (!(value = gmpy_recognize(value)))
+        return -1;
+    int result = assign_recognized(to, value);
+    Py_DECREF(value);
     return result;
 }
 
@@ -171,7 +180,7 @@ PyObject *gmpy_lend(gm_context *context, PyArrayObject *host)
             from.layout.shape[axis] = gm_min(full.shape[axis], 1);
     gm_order order = gm_order_of_copy(&from.layout, from.itemsize);
     PyObject *matrix = gmpy_empty(context, dtype_of(host), &from.layout, &order);
-    if (matrix && GMPY_RUN(context, gm_upload(gmpy_array(matrix), &from)))
+    if (matrix && GMPY_RUN(context, gm_upload(gmpy_array(matrix), &from, 0)))
         Py_CLEAR(matrix);
     if (matrix && !gm_layout_same_shape(&full, &from.layout)) {
         gm_layout_broadcast(&gmpy_array(matrix)->layout, &full);
@@ -182,17 +191,20 @@ PyObject *gmpy_lend(gm_context *context, PyArrayObject *host)
 
 PyObject *gmpy_as_matrix(PyObject *object, gm_context *context)
 {
-    if (gmpy_is_matrix(object)) {
-        if (!context || context == gmpy_context(object))
-            return Py_NewRef(object);
+    if (!(object = gmpy_recognize(object)))
+        return NULL;
+    PyObject *matrix = NULL;
+    if (!gmpy_is_matrix(object)) {
+        PyArrayObject *host =
+            context || (context = gmpy_parse_device(NULL)) ? gmpy_host_array(object, NULL) : NULL;
+        matrix = host ? gmpy_lend(context, host) : NULL;
+        Py_XDECREF((PyObject *)host);
+    } else if (context && context != gmpy_context(object)) {
         gmpy_raise(gm_fail_mixed_devices(context, gmpy_context(object)));
-        return NULL;
+    } else {
+        matrix = Py_NewRef(object);
     }
-    if (!context && !(context = gmpy_parse_device(NULL)))
-        return NULL;
-    PyArrayObject *host = gmpy_host_array(object, NULL);
-    PyObject *matrix = host ? gmpy_lend(context, host) : NULL;
-    Py_XDECREF((PyObject *)host);
+    Py_DECREF(object);
     return matrix;
 }
 
@@ -209,7 +221,7 @@ static int fetch(PyArrayObject *host, const gm_array *array, bool is_pinned)
     gm_host_array to;
     describe(&to, host);
     to.is_pinned = is_pinned;
-    return GMPY_RUN(context, gm_download(&to, array));
+    return GMPY_RUN(context, gm_download(&to, array, 0));
 }
 
 /* Leaves *out NULL if the pool of pinned memory is full. */

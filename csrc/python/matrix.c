@@ -13,6 +13,7 @@ PyObject *gmpy_wrap(const gm_array *array)
     matrix->array = *array;
     matrix->is_readonly = matrix->is_scalar = false;
     matrix->weak_references = NULL;
+    matrix->exported = NULL;
     return (PyObject *)matrix;
 }
 
@@ -21,6 +22,7 @@ static void matrix_dealloc(PyObject *self)
     PyObject *type = (PyObject *)Py_TYPE(self);
     if (((gmpy_matrix *)self)->weak_references)
         PyObject_ClearWeakRefs(self);
+    gm_block_release(((gmpy_matrix *)self)->exported);
     gm_buffer_abandon(gmpy_array(self)->buffer);
     PyObject_Free(self);
     Py_DECREF(type);
@@ -108,9 +110,12 @@ static PyObject *matrix_new(PyTypeObject *type, PyObject *arguments, PyObject *k
     const char *order = NULL;
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|OO$z:DeviceMatrix",
                                      GMPY_KEYWORDS("array_like", "dtype", "device", "order"),
-                                     &source, &dtype, &device, &order))
+                                     &source, &dtype, &device, &order) ||
+        !(source = gmpy_recognize(source)))
         return NULL;
-    return construct(source, dtype, device, order);
+    PyObject *matrix = construct(source, dtype, device, order);
+    Py_DECREF(source);
+    return matrix;
 }
 
 static PyObject *matrix_copy(PyObject *self, PyObject *arguments, PyObject *keywords)
@@ -330,9 +335,11 @@ int gmpy_matrix_init(PyObject *module)
             {Py_tp_members, members},
             {0, NULL}};
 
-    PyMethodDef *method_tables[] = {own_methods, gmpy_operator_methods, gmpy_view_methods,
-                                    gmpy_scalar_methods, gmpy_reduce_methods};
-    PyGetSetDef *attribute_tables[] = {own_attributes, gmpy_view_attributes};
+    PyMethodDef *method_tables[] = {own_methods,         gmpy_operator_methods,
+                                    gmpy_view_methods,   gmpy_scalar_methods,
+                                    gmpy_reduce_methods, gmpy_dlpack_methods};
+    PyGetSetDef *attribute_tables[] = {own_attributes, gmpy_view_attributes,
+                                       gmpy_cuda_interface_attributes};
     PyType_Slot *slot_tables[] = {own_slots, gmpy_operator_slots, gmpy_indexing_slots,
                                   gmpy_scalar_slots};
     for (int i = 0, count = 0; i < GM_COUNT(method_tables); i++)

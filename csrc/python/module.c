@@ -38,7 +38,7 @@ static int execute(PyObject *module)
     PyMethodDef *tables[] = {gmpy_create_functions,  gmpy_view_functions,
                              gmpy_reduce_functions,  gmpy_matmul_functions,
                              gmpy_forward_functions, gmpy_primitive_functions,
-                             gmpy_dlpack_functions};
+                             gmpy_dlpack_functions,  gmpy_cuda_interface_functions};
     for (int i = 0; i < GM_COUNT(tables); i++)
         if (PyModule_AddFunctions(module, tables[i]) < 0)
             return -1;

@@ -42,6 +42,13 @@ static int open_operand(gmpy_operand *out, PyObject *object, gm_context *context
         out->object = Py_NewRef(object);
         return 0;
     }
+    PyObject *recognized = gmpy_recognize(object);
+    if (recognized != object) {
+        out->object = recognized;
+        out->type = recognized ? (int)gmpy_array(recognized)->dtype : -1;
+        return recognized ? 0 : -1;
+    }
+    Py_DECREF(recognized);
     PyArrayObject *host = gmpy_host_array(object, NULL);
     if (!host)
         return -1;

@@ -3,7 +3,6 @@
 
 #include "array/evaluate.h"
 #include "array/plan.h"
-#include "base/host.h"
 #include "jit/disk_cache.h"
 
 int gmpy_raise(gm_status status)
@@ -54,6 +53,24 @@ static void relock(void *token)
     PyEval_RestoreThread(token);
 }
 
+/* Only Python's own handler is served early. Any other may use gpumat, so it runs after the call.
+ */
+static gm_status check_interrupt(void)
+{
+    PyGILState_STATE state = PyGILState_Ensure();
+    gm_status status = GM_OK;
+    if (!PyErr_Occurred() && PyOS_InterruptOccurred()) {
+        PyObject *ignored = gmpy_call_hook("interrupt", "()");
+        if (ignored)
+            PyErr_SetInterrupt();
+        else
+            status = GM_ERR_HOST;
+        Py_XDECREF(ignored);
+    }
+    PyGILState_Release(state);
+    return status;
+}
+
 static gm_status find_library(char *path, int capacity, const char *name, int cuda_major)
 {
     PyObject *found = gmpy_call_hook("find_library", "(si)", name, cuda_major), *bytes = NULL;
@@ -87,6 +104,12 @@ static PyObject *stats(PyObject *module, PyObject *unused)
 static PyObject *count_fallback(PyObject *module, PyObject *unused)
 {
     gm_stats.fallbacks++;
+    Py_RETURN_NONE;
+}
+
+static PyObject *set_profiling(PyObject *module, PyObject *is_on)
+{
+    gm_profilers += is_on == Py_True ? 1 : -1;
     Py_RETURN_NONE;
 }
 
@@ -162,6 +185,8 @@ static PyMethodDef functions[] = {
      "process."},
     {"_count_fallback", count_fallback, METH_NOARGS,
      "_count_fallback()\n--\n\nAdd one to stats().fallbacks."},
+    {"_set_profiling", set_profiling, METH_O,
+     "_set_profiling(is_on, /)\n--\n\nBegin or end a stretch of profiling. These may nest."},
     {"compute", compute, METH_O,
      "compute(a, /)\n--\n\nStart the pending work of a matrix, or of those in a tuple or list, and "
      "return the argument.\n\nThis does not wait for the device."},
@@ -176,7 +201,7 @@ int gmpy_runtime_init(PyObject *module)
     static PyStructSequence_Field fields[] = {GM_COUNTERS(COUNTER_FIELD){0}};
     static PyStructSequence_Desc description = {
         "gpumat.Stats", "What this process has done so far.", fields, GM_COUNT(fields) - 1};
-    gm_host = (gm_host_hooks){unlock, relock, find_library};
+    gm_host = (gm_host_hooks){unlock, relock, check_interrupt, find_library};
     if (!(stats_type = PyStructSequence_NewType(&description)) ||
         PyModule_AddType(module, stats_type) < 0)
         return -1;

@@ -18,8 +18,9 @@ typedef struct {
 typedef struct {
     gm_device base;
     CUcontext context;
-    CUcontext displaced; /* another library's context, current before `enter` */
-    CUevent fences[GM_FENCES + 1];
+    CUcontext displaced;          /* another library's context, current before `enter` */
+    CUstream stream, side_stream; /* the selected queue, NULL for the main one; and the other */
+    CUevent fences[GM_FENCES], stamps[GM_STAMPS];
     int architecture; /* 90 for compute capability 9.0 */
     int driver_major;
     void *blas, *solver;

@@ -105,10 +105,25 @@ static gm_status cuda_map_staging(gm_device *device, void **handle, void *host)
     return CALL(cuMemHostGetDevicePointer_v2, (CUdeviceptr *)handle, host, 0);
 }
 
+static gm_status cuda_select_queue(gm_device *device, gm_queue queue)
+{
+    gm_cuda *cuda = (gm_cuda *)device;
+    if (queue == GM_QUEUE_SIDE && !cuda->side_stream)
+        GM_TRY(CALL(cuStreamCreate, &cuda->side_stream, CU_STREAM_NON_BLOCKING));
+    cuda->stream = queue == GM_QUEUE_SIDE ? cuda->side_stream : NULL;
+    return GM_OK;
+}
+
+static CUstream stream_of(const gm_device *device)
+{
+    return ((const gm_cuda *)device)->stream;
+}
+
 static gm_status cuda_upload(gm_device *device, const gm_rect *to, const void *from)
 {
     if (to->rows == 1)
-        return CALL(cuMemcpyHtoDAsync_v2, pointer_to(to->start), from, (size_t)to->row_bytes, NULL);
+        return CALL(cuMemcpyHtoDAsync_v2, pointer_to(to->start), from, (size_t)to->row_bytes,
+                    stream_of(device));
     CUDA_MEMCPY2D copy = {.srcMemoryType = CU_MEMORYTYPE_HOST,
                           .srcHost = from,
                           .srcPitch = (size_t)to->row_bytes,
@@ -117,14 +132,14 @@ static gm_status cuda_upload(gm_device *device, const gm_rect *to, const void *f
                           .dstPitch = (size_t)to->pitch_bytes,
                           .WidthInBytes = (size_t)to->row_bytes,
                           .Height = (size_t)to->rows};
-    return CALL(cuMemcpy2DAsync_v2, &copy, NULL);
+    return CALL(cuMemcpy2DAsync_v2, &copy, stream_of(device));
 }
 
 static gm_status cuda_download(gm_device *device, void *to, const gm_rect *from)
 {
     if (from->rows == 1)
         return CALL(cuMemcpyDtoHAsync_v2, to, pointer_to(from->start), (size_t)from->row_bytes,
-                    NULL);
+                    stream_of(device));
     CUDA_MEMCPY2D copy = {.srcMemoryType = CU_MEMORYTYPE_DEVICE,
                           .srcDevice = pointer_to(from->start),
                           .srcPitch = (size_t)from->pitch_bytes,
@@ -133,32 +148,74 @@ static gm_status cuda_download(gm_device *device, void *to, const gm_rect *from)
                           .dstPitch = (size_t)from->row_bytes,
                           .WidthInBytes = (size_t)from->row_bytes,
                           .Height = (size_t)from->rows};
-    return CALL(cuMemcpy2DAsync_v2, &copy, NULL);
+    return CALL(cuMemcpy2DAsync_v2, &copy, stream_of(device));
+}
+
+static gm_status record(CUevent *event, unsigned flags, CUstream stream)
+{
+    if (!*event)
+        GM_TRY(CALL(cuEventCreate, event, flags));
+    return CALL(cuEventRecord, *event, stream);
 }
 
 static gm_status cuda_set_fence(gm_device *device, int fence)
 {
-    CUevent *event = &((gm_cuda *)device)->fences[fence];
-    if (!*event)
-        GM_TRY(CALL(cuEventCreate, event, CU_EVENT_DISABLE_TIMING));
-    return CALL(cuEventRecord, *event, NULL);
+    return record(&((gm_cuda *)device)->fences[fence], CU_EVENT_DISABLE_TIMING, stream_of(device));
 }
 
-static gm_status cuda_wait_fence(gm_device *device, int fence)
+static gm_status answer(bool *is_done, CUresult result)
+{
+    *is_done = !result;
+    return result == CUDA_ERROR_NOT_READY ? GM_OK : check(result, "work on the GPU");
+}
+
+static gm_status cuda_query_fence(gm_device *device, int fence, bool *has_passed)
 {
     CUevent event = ((gm_cuda *)device)->fences[fence];
-    return event ? CALL(cuEventSynchronize, event) : GM_OK;
+    return answer(has_passed, event ? driver.cuEventQuery(event) : 0);
+}
+
+static gm_status cuda_queue_behind(gm_device *device, int fence)
+{
+    CUevent event = ((gm_cuda *)device)->fences[fence];
+    return event ? CALL(cuStreamWaitEvent, stream_of(device), event, 0) : GM_OK;
+}
+
+static gm_status cuda_query_idle(gm_device *device, bool *is_idle)
+{
+    return answer(is_idle, driver.cuStreamQuery(stream_of(device)));
 }
 
 static gm_status cuda_wait(gm_device *device)
 {
-    return CALL(cuStreamSynchronize, NULL);
+    return CALL(cuStreamSynchronize, stream_of(device));
 }
 
-static gm_status cuda_order_stream(gm_device *device, void *stream)
+static gm_status cuda_stamp(gm_device *device, int number)
 {
-    GM_TRY(cuda_set_fence(device, GM_FENCES));
-    return CALL(cuStreamWaitEvent, stream, ((gm_cuda *)device)->fences[GM_FENCES], 0);
+    return record(&((gm_cuda *)device)->stamps[number], 0, NULL);
+}
+
+static gm_status cuda_time_between(gm_device *device, int first, int second, double *seconds)
+{
+    const CUevent *stamps = ((gm_cuda *)device)->stamps;
+    float milliseconds;
+    GM_TRY(CALL(cuEventSynchronize, stamps[second]));
+    GM_TRY(CALL(cuEventElapsedTime, &milliseconds, stamps[first], stamps[second]));
+    *seconds = milliseconds / 1e3;
+    return GM_OK;
+}
+
+static gm_status cuda_order_streams(gm_device *device, void *first, void *then)
+{
+    CUevent *event = &((gm_cuda *)device)->fences[GM_FENCE_SPARE];
+    GM_TRY(record(event, CU_EVENT_DISABLE_TIMING, first));
+    return CALL(cuStreamWaitEvent, then, *event, 0);
+}
+
+static void cuda_wait_for_streams(gm_device *device)
+{
+    driver.cuCtxSynchronize(); /* an error stays, for the next call to report */
 }
 
 gm_status gm_cuda_load(void *table, const gm_cuda *cuda, const char *library,
@@ -210,11 +267,16 @@ static const gm_device_ops cuda_ops = {
     .map_staging = cuda_map_staging,
     .pin = cuda_pin,
     .unpin = cuda_unpin,
+    .select_queue = cuda_select_queue,
     .upload = cuda_upload,
     .download = cuda_download,
     .set_fence = cuda_set_fence,
-    .wait_fence = cuda_wait_fence,
+    .query_fence = cuda_query_fence,
+    .queue_behind = cuda_queue_behind,
+    .query_idle = cuda_query_idle,
     .wait = cuda_wait,
+    .stamp = cuda_stamp,
+    .time_between = cuda_time_between,
     .prelude = gm_source_prelude_cuda,
     .compile = gm_cuda_compile,
     .load = cuda_load,
@@ -222,7 +284,8 @@ static const gm_device_ops cuda_ops = {
     .gemm = gm_cuda_gemm,
     .factorize = gm_cuda_factorize,
     .transform = gm_cuda_transform,
-    .order_stream = cuda_order_stream,
+    .order_streams = cuda_order_streams,
+    .wait_for_streams = cuda_wait_for_streams,
 };
 
 static gm_status cuda_count(int *devices)
@@ -284,4 +347,13 @@ static gm_status cuda_open(gm_device **out, int index)
     return status;
 }
 
-gm_backend gm_cuda_backend = {.name = "cuda", .count = cuda_count, .open = cuda_open};
+static gm_status cuda_locate(int *index, const void *address)
+{
+    if (!driver.cuPointerGetAttribute(index, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                                      (uintptr_t)address))
+        return GM_OK;
+    return gm_fail(GM_ERR_VALUE, "the address %p is not in memory that a GPU can reach", address);
+}
+
+gm_backend gm_cuda_backend = {
+    .name = "cuda", .count = cuda_count, .open = cuda_open, .locate = cuda_locate};

@@ -7,6 +7,7 @@
     X(CUdevice, int) \
     X(CUdevice_attribute, int) \
     X(CUfunction_attribute, int) \
+    X(CUpointer_attribute, int) \
     X(CUdeviceptr, unsigned long long) \
     X(CUcontext, void *) \
     X(CUstream, void *) \
@@ -37,6 +38,9 @@
     X(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6) \
     X(CUDA_ERROR_OUT_OF_MEMORY, 2) \
     X(CUDA_ERROR_NO_DEVICE, 100) \
+    X(CUDA_ERROR_NOT_READY, 600) \
+    X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9) \
+    X(CU_STREAM_NON_BLOCKING, 1) \
     X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16) \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75) \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
@@ -60,6 +64,7 @@
     X(CUresult, cuDevicePrimaryCtxRetain, (CUcontext *, CUdevice)) \
     X(CUresult, cuCtxGetCurrent, (CUcontext *)) \
     X(CUresult, cuCtxSetCurrent, (CUcontext)) \
+    X(CUresult, cuCtxSynchronize, (void)) \
     X(CUresult, cuMemGetInfo_v2, (size_t *, size_t *)) \
     X(CUresult, cuMemAlloc_v2, (CUdeviceptr *, size_t)) \
     X(CUresult, cuMemFree_v2, (CUdeviceptr)) \
@@ -72,7 +77,12 @@
     X(CUresult, cuMemcpy2DAsync_v2, (const CUDA_MEMCPY2D *, CUstream)) \
     X(CUresult, cuEventCreate, (CUevent *, unsigned)) \
     X(CUresult, cuEventRecord, (CUevent, CUstream)) \
+    X(CUresult, cuEventQuery, (CUevent)) \
     X(CUresult, cuEventSynchronize, (CUevent)) \
+    X(CUresult, cuEventElapsedTime, (float *, CUevent, CUevent)) \
+    X(CUresult, cuPointerGetAttribute, (void *, CUpointer_attribute, CUdeviceptr)) \
+    X(CUresult, cuStreamCreate, (CUstream *, unsigned)) \
+    X(CUresult, cuStreamQuery, (CUstream)) \
     X(CUresult, cuStreamWaitEvent, (CUstream, CUevent, unsigned)) \
     X(CUresult, cuStreamSynchronize, (CUstream)) \
     X(CUresult, cuModuleLoadData, (CUmodule *, const void *)) \

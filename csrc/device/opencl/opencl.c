@@ -1,4 +1,4 @@
-/* The opencl device: one context and one in-order queue. */
+/* The opencl device: one context, and queues that run in order. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,14 +19,14 @@ enum { MAX_PLATFORMS = 16, MAX_DEVICES = 64 };
 
 /* A launch is a heap object in the driver until it has run, and the queue has no bound of its
  * own. Waiting for an older launch now and then keeps a long loop's memory flat. */
-enum { LAUNCHES_PER_BATCH = 256, BATCH_FENCE = GM_FENCES };
+enum { LAUNCHES_PER_BATCH = 256 };
 
 typedef struct {
     gm_device base;
     cl_device_id id;
     cl_context context;
-    cl_command_queue queue;
-    cl_event fences[GM_FENCES + 1];
+    cl_command_queue queue, queues[GM_QUEUES]; /* the first is the selected one */
+    cl_event fences[GM_FENCES];
     const char *options;
     int64_t total_bytes, allocated_bytes, launches;
 } opencl;
@@ -104,6 +104,15 @@ static gm_status opencl_alloc_staging(gm_device *device, void **host, int64_t nb
     return GM_OK;
 }
 
+static gm_status opencl_select_queue(gm_device *device, gm_queue queue)
+{
+    opencl *self = (opencl *)device;
+    if (!self->queues[queue])
+        CREATE(self->queues[queue], clCreateCommandQueue, self->context, self->id, 0);
+    self->queue = self->queues[queue];
+    return GM_OK;
+}
+
 /* The arguments that both rectangular copies take between the blocking flag and the host memory. */
 #define RECT_ARGUMENTS(rect)                                                                 \
     (size_t[]){(size_t)((rect)->start.offset % (rect)->pitch_bytes),                         \
@@ -141,10 +150,22 @@ static gm_status opencl_set_fence(gm_device *device, int fence)
     return CALL(clFlush, self->queue);
 }
 
-static gm_status opencl_wait_fence(gm_device *device, int fence)
+static gm_status opencl_query_fence(gm_device *device, int fence, bool *has_passed)
 {
-    cl_event *event = &((opencl *)device)->fences[fence];
-    return *event ? CALL(clWaitForEvents, 1, event) : GM_OK;
+    cl_event event = ((opencl *)device)->fences[fence];
+    cl_int state = CL_COMPLETE;
+    if (event)
+        GM_TRY(CALL(clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state,
+                    NULL));
+    *has_passed = state == CL_COMPLETE;
+    return state < 0 ? check(state, "work on the device") : GM_OK;
+}
+
+static gm_status opencl_queue_behind(gm_device *device, int fence)
+{
+    const opencl *self = (opencl *)device;
+    const cl_event *event = &self->fences[fence];
+    return *event ? CALL(clEnqueueBarrierWithWaitList, self->queue, 1, event, NULL) : GM_OK;
 }
 
 static gm_status opencl_wait(gm_device *device)
@@ -213,9 +234,9 @@ static gm_status opencl_launch(gm_device *device, const gm_kernel *kernel, const
     opencl *self = (opencl *)device;
     if (++self->launches % LAUNCHES_PER_BATCH == 0) {
         gm_status status;
-        GM_UNLOCKED(status = opencl_wait_fence(device, BATCH_FENCE));
+        GM_UNLOCKED(status = gm_device_wait_fence(device, GM_FENCE_BACKEND));
         GM_TRY(status);
-        GM_TRY(opencl_set_fence(device, BATCH_FENCE));
+        GM_TRY(opencl_set_fence(device, GM_FENCE_BACKEND));
     }
     cl_uint count = (cl_uint)launch->handle_count;
     for (cl_uint i = 0; i < count; i++)
@@ -234,10 +255,12 @@ static const gm_device_ops opencl_ops = {
     .memory = opencl_memory,
     .set_all_bits = opencl_set_all_bits,
     .alloc_staging = opencl_alloc_staging,
+    .select_queue = opencl_select_queue,
     .upload = opencl_upload,
     .download = opencl_download,
     .set_fence = opencl_set_fence,
-    .wait_fence = opencl_wait_fence,
+    .query_fence = opencl_query_fence,
+    .queue_behind = opencl_queue_behind,
     .wait = opencl_wait,
     .prelude = gm_source_prelude_opencl,
     .compile = opencl_compile,
@@ -309,8 +332,7 @@ static gm_status describe(opencl *self)
         setenv("POCL_WORK_GROUP_METHOD", "cbs", 0);
 
     CREATE(self->context, clCreateContext, NULL, 1, &self->id, NULL, NULL);
-    CREATE(self->queue, clCreateCommandQueue, self->context, self->id, 0);
-    return GM_OK;
+    return opencl_select_queue(device, GM_QUEUE_MAIN);
 }
 
 static gm_status opencl_open(gm_device **out, int index)

@@ -37,6 +37,8 @@
     X(CL_MAP_READ, 1) \
     X(CL_MAP_WRITE, 2) \
     X(CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 2) \
+    X(CL_COMPLETE, 0) \
+    X(CL_EVENT_COMMAND_EXECUTION_STATUS, 0x11d3) \
     X(CL_PROGRAM_BINARY_SIZES, 0x1165) \
     X(CL_PROGRAM_BINARIES, 0x1166) \
     X(CL_PROGRAM_BUILD_LOG, 0x1183)
@@ -69,7 +71,8 @@
     X(cl_int, clEnqueueFillBuffer, (cl_command_queue, cl_mem, const void *, size_t, size_t, size_t, \
                                     GM_CL_EVENTS)) \
     X(cl_int, clEnqueueMarkerWithWaitList, (cl_command_queue, GM_CL_EVENTS)) \
-    X(cl_int, clWaitForEvents, (cl_uint, const cl_event *)) \
+    X(cl_int, clEnqueueBarrierWithWaitList, (cl_command_queue, GM_CL_EVENTS)) \
+    X(cl_int, clGetEventInfo, (cl_event, cl_uint, size_t, void *, size_t *)) \
     X(cl_int, clReleaseEvent, (cl_event)) \
     X(cl_int, clFlush, (cl_command_queue)) \
     X(cl_int, clFinish, (cl_command_queue)) \

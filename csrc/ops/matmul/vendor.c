@@ -5,7 +5,6 @@
 #include <math.h>
 
 #include "array/evaluate.h"
-#include "base/host.h"
 #include "ops/matmul/product.h"
 
 /* Below this order, one triangle has too few tiles to fill the device. */
@@ -115,18 +114,20 @@ static gm_gemm block_of(gm_gemm gemm, int64_t row, int64_t rows, int64_t column,
     return gemm;
 }
 
-static gm_status call(gm_device *device, gm_gemm gemm)
+static gm_status call(gm_kernels *kernels, gm_gemm gemm)
 {
     gemm.lower_only &= gemm.n >= SMALLEST_TRIANGLE;
     if (gemm.lower_only && gemm.dtype == GM_FLOAT16) {
         /* The library has no triangular product in float16: leave out the upper right quarter. */
         int64_t half = gm_round_up(gemm.n / 2, 256), rest = gemm.n - half;
-        GM_TRY(call(device, block_of(gemm, 0, half, 0, half)));
-        GM_TRY(call(device, block_of(gemm, half, rest, 0, half)));
-        return call(device, block_of(gemm, half, rest, half, rest));
+        GM_TRY(call(kernels, block_of(gemm, 0, half, 0, half)));
+        GM_TRY(call(kernels, block_of(gemm, half, rest, 0, half)));
+        return call(kernels, block_of(gemm, half, rest, half, rest));
     }
-    gm_stats.launches++;
-    return device->ops->gemm(device, &gemm);
+    gm_status status;
+    GM_LAUNCH(kernels, "vendor product",
+              status = kernels->device->ops->gemm(kernels->device, &gemm));
+    return status;
 }
 
 static gm_status prepare_and_call(operand *a, operand *b, operand *c, const gm_product *product,
@@ -150,11 +151,10 @@ static gm_status prepare_and_call(operand *a, operand *b, operand *c, const gm_p
                            product->precision,
                            product->is_symmetric};
     gm_context *context = gm_array_context(&product->c);
-    context->kernels.is_busy = true;
-    gm_status status = call(context->device, gm_product_gemm(&prepared));
+    gm_status status = call(&context->kernels, gm_product_gemm(&prepared));
     if (status == GM_ERR_MEMORY && context->memory.cached) { /* the library allocates for itself */
         gm_pool_trim(&context->memory);
-        status = call(context->device, gm_product_gemm(&prepared));
+        status = call(&context->kernels, gm_product_gemm(&prepared));
     }
     if (status || !c->copy.buffer)
         return status;
