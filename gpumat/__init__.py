@@ -33,7 +33,9 @@ from gpumat._timing import *
 from gpumat._views import *
 
 if _TYPE_CHECKING:
+    from gpumat import cuda as cuda
     from gpumat import random as random
+    from gpumat._kernel import kernel as kernel
 
 __version__ = "0.1.0"
 
@@ -41,5 +43,9 @@ _from_numpy = _dispatch.from_numpy(_np, __name__)
 
 
 def __getattr__(name: str) -> _Any:
-    """gpumat.random, which is slow to import, and the names of NumPy that gpumat lacks."""
-    return _importlib.import_module("gpumat.random") if name == "random" else _from_numpy(name)
+    """What is slow to import, and the names of NumPy that gpumat lacks."""
+    if name == "kernel":
+        return _importlib.import_module("gpumat._kernel").kernel
+    if name in ("cuda", "random"):
+        return _importlib.import_module(f"gpumat.{name}")
+    return _from_numpy(name)

@@ -293,6 +293,13 @@ class DeviceMatrix:
     def __matmul__(self, other: Any, /) -> DeviceMatrix: ...
     def __rmatmul__(self, other: Any, /) -> DeviceMatrix: ...
 
+class CompileError(RuntimeError): ...
+
+@final
+class Kernel:
+    _definition: Any
+    def __call__(self, *args: Any, over: _Shape | None = None) -> None: ...
+
 @final
 class ufunc:
     __name__: str
@@ -375,6 +382,25 @@ def _import_interface(
     stream: int,
     /,
 ) -> DeviceMatrix: ...
+def _make_kernel(
+    definition: object, signature: tuple[Any, ...], ndim: int, checks: bool, is_serial: bool, /
+) -> Kernel: ...
+def _compile_module(
+    device: _Where, source: str, options: tuple[str, ...], names: tuple[str, ...], /
+) -> bytes: ...
+def _load_module(device: _Where, image: bytes, /) -> object: ...
+def _find_function(
+    device: _Where, module: object, symbol: str, signature: tuple[Any, ...], /
+) -> object: ...
+def _launch_function(
+    function: object,
+    arguments: tuple[Any, ...],
+    grid: Sequence[int],
+    block: Sequence[int],
+    shared: int,
+    /,
+) -> None: ...
+def _unpad(a: DeviceMatrix, /) -> DeviceMatrix: ...
 def gemm(
     a: Any, b: Any, c: _Out, alpha: Any = 1, beta: Any = 0, precision: _Precision = None
 ) -> _Out: ...

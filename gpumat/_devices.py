@@ -29,14 +29,18 @@ def cache_directory() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "gpumat"
 
 
+def use_cache() -> None:
+    with contextlib.suppress(OSError):  # kernels are then compiled in each process
+        cache_directory().mkdir(mode=0o700, parents=True, exist_ok=True)
+        _core._set_cache_directory(cache_directory())
+
+
 def _open(kind: str, index: int) -> Device:
     with _opening:
         if (kind, index) not in _opened:
             _opened[kind, index] = _core._open_device(kind, index)
             if kind != "cpu":
-                with contextlib.suppress(OSError):  # kernels are then compiled in each process
-                    cache_directory().mkdir(mode=0o700, parents=True, exist_ok=True)
-                    _core._set_cache_directory(cache_directory())
+                use_cache()
         return _opened[kind, index]
 
 

@@ -15,8 +15,10 @@ def find(name: str, driver_major: int) -> str:
 
     cure = f"pip install 'gpumat[cuda{min(driver_major, _NEWEST_SUPPORTED_CUDA)}]'"
     try:
+        if name == "cudadevrt":
+            return str(pathfinder.find_static_lib(name))
         path = Path(pathfinder.load_nvidia_dynamic_lib(name).abs_path)
-    except pathfinder.DynamicLibNotFoundError as error:
+    except (pathfinder.DynamicLibNotFoundError, pathfinder.StaticLibNotFoundError) as error:
         raise RuntimeError(f"gpumat needs NVIDIA's {name} library. To get it: {cure}") from error
 
     # The path finder takes the first library that it meets, whatever the driver can run.

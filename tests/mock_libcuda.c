@@ -26,12 +26,14 @@ static int setting(const char *name)
 SUCCEEDS(cuCtxSetCurrent) SUCCEEDS(cuCtxSynchronize) SUCCEEDS(cuMemHostRegister_v2) SUCCEEDS(cuMemHostUnregister)
 SUCCEEDS(cuMemcpyHtoDAsync_v2) SUCCEEDS(cuMemcpyDtoHAsync_v2) SUCCEEDS(cuMemcpy2DAsync_v2)
 SUCCEEDS(cuMemsetD8Async) SUCCEEDS(cuEventCreate) SUCCEEDS(cuEventRecord) SUCCEEDS(cuEventSynchronize)
+SUCCEEDS(cuLinkCreate_v2) SUCCEEDS(cuLinkAddData_v2) SUCCEEDS(cuLinkAddFile_v2) SUCCEEDS(cuLinkDestroy)
 SUCCEEDS(cuEventQuery) SUCCEEDS(cuEventElapsedTime) SUCCEEDS(cuStreamCreate) SUCCEEDS(cuStreamQuery)
-SUCCEEDS(cuStreamSynchronize) SUCCEEDS(cuModuleLoadData) SUCCEEDS(cuFuncSetAttribute)
+SUCCEEDS(cuStreamSynchronize) SUCCEEDS(cuFuncSetAttribute)
 SUCCEEDS(cuLaunchKernelEx) SUCCEEDS(cuFuncGetAttribute) SUCCEEDS(cuMemFree_v2) SUCCEEDS(cuGetErrorString) SUCCEEDS(cuStreamWaitEvent)
 ANSWERS(cuDriverGetVersion, int, setting("MOCK_DRIVER"))
 ANSWERS(cuDeviceGetCount, int, 1)
 ANSWERS(cuDeviceGet, int, 0)
+ANSWERS(cuModuleLoadData, size_t, 1)
 ANSWERS(cuPointerGetAttribute, int, 0)
 ANSWERS(cuDeviceGetName, char, 0)
 ANSWERS(cuDevicePrimaryCtxRetain, size_t, 1)
@@ -72,4 +74,11 @@ int cuModuleGetFunction(void **out, void *module, const char *name)
     *out = module;
     puts(name);
     return fflush(stdout);
+}
+
+int cuLinkComplete(void *linker, const char **image, size_t *nbytes)
+{
+    *image = "";
+    *nbytes = 1;
+    return 0;
 }

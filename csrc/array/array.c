@@ -81,7 +81,8 @@ bool gm_array_may_overlap(const gm_array *a, const gm_array *b)
 {
     /* Another library can lend us the same memory twice, or lend us back our own. */
     if (a->buffer != b->buffer)
-        return a->buffer->is_shared && b->buffer->is_shared && share_addresses(a, b);
+        return a->buffer->is_shared && b->buffer->is_shared && a->buffer->block &&
+               b->buffer->block && share_addresses(a, b);
     return gm_layout_may_overlap(&a->layout, gm_itemsize(a->dtype), &b->layout,
                                  gm_itemsize(b->dtype));
 }
@@ -140,11 +141,15 @@ gm_status gm_array_make_fit(const gm_array *view)
                                                                                  : unpad(view);
 }
 
-gm_status gm_array_share(const gm_array *array)
+gm_status gm_array_unpad(const gm_array *array)
 {
     GM_TRY(gm_array_check_alive(array));
-    if (gm_buffer_is_padded(array->buffer))
-        GM_TRY(unpad(array));
+    return gm_buffer_is_padded(array->buffer) ? unpad(array) : GM_OK;
+}
+
+gm_status gm_array_share(const gm_array *array)
+{
+    GM_TRY(gm_array_unpad(array));
     GM_TRY(gm_begin_write(array));
     array->buffer->is_shared = true;
     return GM_OK;

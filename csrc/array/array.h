@@ -68,6 +68,9 @@ bool gm_array_may_overlap(const gm_array *, const gm_array *);
 /* Makes the buffer able to serve a new view that may cut across its rows, by unpadding it. */
 gm_status gm_array_make_fit(const gm_array *view);
 
+/* Removes the padding of its buffer. Every view stays valid. */
+gm_status gm_array_unpad(const gm_array *);
+
 /* Readies the buffer for another library: computed, unpadded for good, and never deferred over. */
 gm_status gm_array_share(const gm_array *);
 

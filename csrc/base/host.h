@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/status.h"
+#include "base/text.h"
 
 /* Core code runs under the host's global lock, except between `unlock` and `relock`. There it may
  * touch only what the lock of its context protects. */
@@ -14,6 +15,8 @@ typedef struct {
     gm_status (*check_interrupt)(void);
     /* Writes the path of an NVIDIA library that suits a driver of the given major version. */
     gm_status (*find_library)(char *path, int capacity, const char *name, int cuda_major);
+    /* Builds a shared object with the system's C compiler. */
+    gm_status (*compile_c)(gm_text *binary, const char *source);
 } gm_host_hooks;
 
 extern gm_host_hooks gm_host;

@@ -9,6 +9,7 @@ typedef enum {
     GM_ERR_INDEX,
     GM_ERR_MEMORY,
     GM_ERR_RUNTIME,
+    GM_ERR_COMPILE,
     GM_ERR_HOST, /* a gm_host hook failed and has recorded its own error */
     GM_DECLINED, /* no error: the caller has another way, and never passes this on */
 } gm_status;

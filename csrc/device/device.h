@@ -56,6 +56,17 @@ typedef struct {
     bool starts_early; /* it may start before the kernel ahead of it ends; set by `load` */
 } gm_kernel;
 
+/* Source to compile. A user's module also has options, which replace ours, and the names of
+ * functions to look up. Both lists end in NULL. */
+typedef struct {
+    const char *text;
+    const char *const *options, *const *names;
+} gm_unit;
+
+typedef struct {
+    unsigned groups[3], threads[3], shared_bytes;
+} gm_grid;
+
 /* A stack of matrices. Strides are in bytes. */
 typedef struct {
     gm_address start;
@@ -119,7 +130,8 @@ typedef struct gm_workspace {
 } gm_workspace;
 
 /* Work runs in the order submitted. Every entry but `enter` and `leave` is called between those
- * two, by one thread at a time. A device that runs no kernels has only the first group. */
+ * two, by one thread at a time. cpu, whose arithmetic is NumPy's, has only the first group and
+ * the one for kernels, which there are users' own. */
 typedef struct {
     gm_status (*alloc)(gm_device *, void **handle, int64_t nbytes);
     void (*release)(gm_device *, void *handle, int64_t nbytes);
@@ -158,9 +170,16 @@ typedef struct {
     /* Definitions that fit the kernel dialect to this device. */
     const char *prelude;
     /* `load` is called with the host's lock released; `compile` releases it by itself. */
-    gm_status (*compile)(gm_device *, gm_text *binary, const char *source);
+    gm_status (*compile)(gm_device *, gm_text *binary, const gm_unit *);
     gm_status (*load)(gm_device *, gm_kernel *, const gm_text *binary, const char *name);
     gm_status (*launch)(gm_device *, const gm_kernel *, const gm_launch *);
+
+    /* All may be NULL. They are for a user's module, whose binary from `compile` is a line with
+     * each name's symbol, a NUL, and the image. `values` points to each argument. */
+    gm_status (*load_module)(gm_device *, void **module, const void *image);
+    gm_status (*find_function)(gm_device *, gm_kernel *, void *module, const char *symbol);
+    gm_status (*launch_function)(gm_device *, const gm_kernel *, const gm_grid *,
+                                 const void **values);
 
     /* May be NULL. Takes inexact types. The rows of c are contiguous, and each input has one unit
      * stride and another that keeps its rows or columns apart. */
@@ -200,9 +219,10 @@ struct gm_device {
     struct gm_profile *profile;
 };
 
+/* Whether gpumat's own operations run there as kernels. */
 static inline bool gm_device_runs_kernels(const gm_device *device)
 {
-    return device->ops->launch != NULL;
+    return device->ops->upload != NULL;
 }
 
 /* Ctrl-C ends these, with GM_ERR_HOST, and the device works on. Release the host's lock first. */

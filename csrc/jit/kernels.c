@@ -43,10 +43,43 @@ static const entry *find(const gm_kernels *kernels, const gm_variant *variant, u
     return NULL;
 }
 
+/* The first line of an identity ties a cached binary to the device and driver that it is for. */
+static void begin_identity(gm_text *identity, const gm_device *device)
+{
+    gm_text_printf(identity, "// %s, %s\n", device->model, device->driver);
+}
+
+static gm_status compile(gm_text *binary, gm_device *device, const gm_unit *unit,
+                         const gm_text *identity, const char *label)
+{
+    gm_status status;
+    GM_PROFILED(device, compile, label, 0, status = device->ops->compile(device, binary, unit));
+    GM_TRY(status);
+    gm_stats.compiles++;
+    GM_UNLOCKED(gm_disk_cache_write(identity, binary));
+    return GM_OK;
+}
+
+gm_status gm_kernels_compile(gm_text *binary, gm_kernels *kernels, const gm_unit *unit)
+{
+    gm_text identity = {0};
+    begin_identity(&identity, kernels->device);
+    const char *const *lists[] = {unit->options, unit->names};
+    for (int i = 0; i < GM_COUNT(lists); i++)
+        for (const char *const *line = lists[i]; *line; line++)
+            gm_text_printf(&identity, "// %d %s\n", i, *line);
+    gm_text_append(&identity, unit->text);
+    gm_status status = identity.failed ? gm_fail_host_memory()
+                       : gm_disk_cache_read(binary, &identity)
+                           ? GM_OK
+                           : compile(binary, kernels->device, unit, &identity, "module");
+    gm_text_release(&identity);
+    return status;
+}
+
 static gm_status load(gm_kernel *kernel, gm_device *device, const gm_text *source, const char *name)
 {
     gm_text binary = {0};
-    gm_status status;
     bool cached;
     GM_UNLOCKED(cached = gm_disk_cache_read(&binary, source) &&
                          !device->ops->load(device, kernel, &binary, name));
@@ -54,13 +87,10 @@ static gm_status load(gm_kernel *kernel, gm_device *device, const gm_text *sourc
     if (cached)
         return GM_OK;
 
-    GM_PROFILED(device, compile, name + strlen("gm_"), 0,
-                status = device->ops->compile(device, &binary, source->data));
-    if (!status) {
-        gm_stats.compiles++;
-        GM_UNLOCKED(gm_disk_cache_write(source, &binary);
-                    status = device->ops->load(device, kernel, &binary, name));
-    }
+    gm_status status =
+        compile(&binary, device, &(gm_unit){source->data}, source, name + strlen("gm_"));
+    if (!status)
+        GM_UNLOCKED(status = device->ops->load(device, kernel, &binary, name));
     gm_text_release(&binary);
     return status;
 }
@@ -80,8 +110,7 @@ static gm_status build(const entry **out, gm_kernels *kernels, const gm_variant 
 {
     gm_device *device = kernels->device;
     gm_text source = {0};
-    /* The first line ties the cached binary to the device and driver that it was made for. */
-    gm_text_printf(&source, "// %s, %s\n", device->model, device->driver);
+    begin_identity(&source, device);
     gm_define(&source, "ON_CPU", !device->is_gpu);
     gm_text_append(&source, device->ops->prelude);
     gm_text_append(&source, gm_source_types);

@@ -52,5 +52,8 @@ gm_status gm_kernels_run(gm_kernels *, const gm_variant *, const gm_launch *);
 gm_status gm_kernels_run_if_worthwhile(gm_kernels *, const gm_variant *, const gm_launch *,
                                        double lost_seconds);
 
+/* The binary of a user's module, from the disk cache if it is there. */
+gm_status gm_kernels_compile(gm_text *binary, gm_kernels *, const gm_unit *);
+
 /* Appends "#define name value". */
 void gm_define(gm_text *source, const char *name, int64_t value);

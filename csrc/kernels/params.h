@@ -95,4 +95,9 @@ typedef struct {
     i32 matrices_per_group, inverts;
 } gm_small_linalg_params;
 
+typedef struct {
+    i64 count, span;    /* indices in all, and in a group */
+    gm_divider axes[2]; /* after the first */
+} gm_custom_head;
+
 #endif

@@ -6,6 +6,9 @@
 #define GM_SOURCES(X)                        \
     X(prelude_cuda, "cuda/prelude.cu")       \
     X(prelude_opencl, "prelude_opencl.cl")   \
+    X(prelude_cpu, "prelude_cpu.cl")         \
+    X(custom, "custom.cl")                   \
+    X(custom_loop, "custom_loop.cl")         \
     X(types, "types.cl")                     \
     X(params, "params.h")                    \
     X(math_integer, "math_integer.cl")       \

@@ -23,7 +23,7 @@
 /* gpumat has one set of devices for the process, so it has one state too. */
 typedef struct {
     PyTypeObject *matrix_type, *device_type, *ufunc_type;
-    PyObject *numpy;
+    PyObject *numpy, *compile_error;
     PyObject *hooks;  /* a dict that the Python package fills; see gmpy_call_hook */
     PyObject *ufuncs; /* a dict from NumPy's ufuncs to ours */
     PyObject *quiet;  /* a contextvars.Context in which NumPy ignores floating-point errors */
@@ -241,6 +241,10 @@ PyObject *gmpy_apply(gm_op, PyObject *const *inputs, const gmpy_options *);
 gm_op gmpy_ufunc_op(PyObject *ufunc);
 int gmpy_ufunc_init(PyObject *module);
 
+/* ---- kernel.c */
+
+int gmpy_kernel_init(PyObject *module);
+
 /* ---- the type's slots and methods, and the module's functions, by file */
 
 extern PyType_Slot gmpy_operator_slots[], gmpy_indexing_slots[], gmpy_scalar_slots[];
@@ -248,7 +252,7 @@ extern PyMethodDef gmpy_operator_methods[], gmpy_view_methods[], gmpy_scalar_met
     gmpy_reduce_methods[], gmpy_dlpack_methods[];
 extern PyMethodDef gmpy_create_functions[], gmpy_view_functions[], gmpy_reduce_functions[],
     gmpy_matmul_functions[], gmpy_forward_functions[], gmpy_primitive_functions[],
-    gmpy_dlpack_functions[], gmpy_cuda_interface_functions[];
+    gmpy_dlpack_functions[], gmpy_cuda_interface_functions[], gmpy_cuda_module_functions[];
 extern PyGetSetDef gmpy_view_attributes[], gmpy_cuda_interface_attributes[];
 
 /* Another view of a matrix's buffer. */

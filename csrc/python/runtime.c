@@ -9,11 +9,12 @@ int gmpy_raise(gm_status status)
 {
     if (status == GM_ERR_HOST)
         return -1;
-    PyObject *type = status == GM_ERR_VALUE    ? PyExc_ValueError
-                     : status == GM_ERR_TYPE   ? PyExc_TypeError
-                     : status == GM_ERR_INDEX  ? PyExc_IndexError
-                     : status == GM_ERR_MEMORY ? PyExc_MemoryError
-                                               : PyExc_RuntimeError;
+    PyObject *type = status == GM_ERR_VALUE     ? PyExc_ValueError
+                     : status == GM_ERR_TYPE    ? PyExc_TypeError
+                     : status == GM_ERR_INDEX   ? PyExc_IndexError
+                     : status == GM_ERR_COMPILE ? gmpy.compile_error
+                     : status == GM_ERR_MEMORY  ? PyExc_MemoryError
+                                                : PyExc_RuntimeError;
     PyErr_Format(type, "%s", gm_message());
     return -1;
 }
@@ -79,6 +80,19 @@ static gm_status find_library(char *path, int capacity, const char *name, int cu
     Py_XDECREF(found);
     Py_XDECREF(bytes);
     return bytes ? GM_OK : GM_ERR_HOST;
+}
+
+static gm_status compile_c(gm_text *binary, const char *source)
+{
+    PyObject *built = gmpy_call_hook("compile_c", "(y)", source);
+    if (!built)
+        return GM_ERR_HOST;
+    size_t nbytes = (size_t)PyBytes_Size(built);
+    char *room = gm_text_extend(binary, nbytes);
+    if (room)
+        memcpy(room, PyBytes_AsString(built), nbytes);
+    Py_DECREF(built);
+    return room ? GM_OK : gm_fail_host_memory();
 }
 
 static PyObject *set_cache_directory(PyObject *module, PyObject *path)
@@ -201,7 +215,12 @@ int gmpy_runtime_init(PyObject *module)
     static PyStructSequence_Field fields[] = {GM_COUNTERS(COUNTER_FIELD){0}};
     static PyStructSequence_Desc description = {
         "gpumat.Stats", "What this process has done so far.", fields, GM_COUNT(fields) - 1};
-    gm_host = (gm_host_hooks){unlock, relock, check_interrupt, find_library};
+    gm_host = (gm_host_hooks){unlock, relock, check_interrupt, find_library, compile_c};
+    if (!(gmpy.compile_error = PyErr_NewExceptionWithDoc("gpumat.CompileError",
+                                                         "A kernel's source does not compile.",
+                                                         PyExc_RuntimeError, NULL)) ||
+        PyModule_AddObjectRef(module, "CompileError", gmpy.compile_error) < 0)
+        return -1;
     if (!(stats_type = PyStructSequence_NewType(&description)) ||
         PyModule_AddType(module, stats_type) < 0)
         return -1;

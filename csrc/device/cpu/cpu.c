@@ -3,7 +3,8 @@
 #include <string.h>
 
 #include "base/pages.h"
-#include "device/device.h"
+#include "device/cpu/loops.h"
+#include "kernels/sources.h"
 
 static gm_status cpu_alloc(gm_device *device, void **handle, int64_t nbytes)
 {
@@ -41,7 +42,11 @@ static gm_status cpu_open(gm_device **out, int index)
     static const gm_device_ops ops = {.alloc = cpu_alloc,
                                       .release = cpu_release,
                                       .memory = cpu_memory,
-                                      .set_all_bits = cpu_set_all_bits};
+                                      .set_all_bits = cpu_set_all_bits,
+                                      .prelude = gm_source_prelude_cpu,
+                                      .compile = gm_cpu_compile,
+                                      .load = gm_cpu_load,
+                                      .launch = gm_cpu_launch};
     static gm_device cpu = {.ops = &ops,
                             .label = "cpu",
                             .model = "the host, through NumPy",

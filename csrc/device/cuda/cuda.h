@@ -43,7 +43,9 @@ static inline void *gm_cuda_matrix(const gm_columns *stack, int64_t index)
                : NULL;
 }
 
-gm_status gm_cuda_compile(gm_device *, gm_text *binary, const char *source);
+gm_status gm_cuda_compile(gm_device *, gm_text *binary, const gm_unit *);
+/* Appends the image linked with the library that lets kernels launch kernels. */
+gm_status gm_cuda_link(gm_text *binary, const gm_cuda *, const gm_text *image, bool is_ptx);
 gm_status gm_cuda_gemm(gm_device *, const gm_gemm *);
 gm_status gm_cuda_solve_triangular(gm_cuda *, const gm_factorization *);
 gm_status gm_cuda_factorize(gm_device *, const gm_factorization *, gm_workspace *);

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/host.h"
 #include "base/pages.h"
@@ -21,8 +22,15 @@ static gm_status report(CUresult result, const char *function)
     const char *name = "an unknown error", *meaning = "";
     driver.cuGetErrorName(result, &name);
     driver.cuGetErrorString(result, &meaning);
-    return gm_fail(result == CUDA_ERROR_OUT_OF_MEMORY ? GM_ERR_MEMORY : GM_ERR_RUNTIME,
-                   "%s failed with %s: %s", function, name, meaning);
+    bool is_fatal =
+        result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_ASSERT ||
+        (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED);
+    return gm_fail(
+        result == CUDA_ERROR_OUT_OF_MEMORY ? GM_ERR_MEMORY : GM_ERR_RUNTIME,
+        "%s failed with %s: %s%s", function, name, meaning,
+        is_fatal ? ". An earlier kernel has crashed, and no library can use this GPU again until "
+                   "Python is restarted. If it was from gpumat.kernel(), run it with check=True"
+                 : "");
 }
 
 static gm_status check(CUresult result, const char *function)
@@ -226,20 +234,73 @@ gm_status gm_cuda_load(void *table, const gm_cuda *cuda, const char *library,
     return gm_library_load(table, path, names);
 }
 
+static gm_status link_with(gm_text *binary, CUlinkState linker, const gm_text *image, bool is_ptx,
+                           const char *library)
+{
+    void *linked;
+    size_t nbytes;
+    GM_TRY(CALL(cuLinkAddData_v2, linker, is_ptx ? CU_JIT_INPUT_PTX : CU_JIT_INPUT_CUBIN,
+                image->data, image->length, "module", 0, NULL, NULL));
+    GM_TRY(CALL(cuLinkAddFile_v2, linker, CU_JIT_INPUT_LIBRARY, library, 0, NULL, NULL));
+    GM_TRY(CALL(cuLinkComplete, linker, &linked, &nbytes));
+    char *room = gm_text_extend(binary, nbytes);
+    if (!room)
+        return gm_fail_host_memory();
+    memcpy(room, linked, nbytes);
+    return GM_OK;
+}
+
+gm_status gm_cuda_link(gm_text *binary, const gm_cuda *cuda, const gm_text *image, bool is_ptx)
+{
+    char library[PATH_MAX];
+    CUlinkState linker;
+    GM_TRY(gm_host.find_library(library, sizeof library, "cudadevrt", cuda->driver_major));
+    GM_TRY(CALL(cuLinkCreate_v2, 0, NULL, NULL, &linker));
+    gm_status status = link_with(binary, linker, image, is_ptx, library);
+    driver.cuLinkDestroy(linker);
+    return status;
+}
+
+static gm_status cuda_load_module(gm_device *device, void **module, const void *image)
+{
+    return CALL(cuModuleLoadData, module, image);
+}
+
+static gm_status cuda_find_function(gm_device *device, gm_kernel *kernel, void *module,
+                                    const char *symbol)
+{
+    return CALL(cuModuleGetFunction, &kernel->function, module, symbol);
+}
+
+static gm_status allow_shared(const gm_kernel *kernel, int nbytes)
+{
+    return CALL(cuFuncSetAttribute, kernel->function,
+                CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, nbytes);
+}
+
+static gm_status cuda_launch_function(gm_device *device, const gm_kernel *kernel,
+                                      const gm_grid *grid, const void **values)
+{
+    if (grid->shared_bytes && allow_shared(kernel, (int)grid->shared_bytes))
+        return gm_fail(GM_ERR_VALUE, "the %s cannot give this kernel %u bytes of shared memory",
+                       device->model, grid->shared_bytes);
+    const unsigned *groups = grid->groups, *threads = grid->threads;
+    CUlaunchConfig config = {groups[0],  groups[1],  groups[2],         threads[0],
+                             threads[1], threads[2], grid->shared_bytes};
+    return CALL(cuLaunchKernelEx, &config, kernel->function, (void **)values, NULL);
+}
+
 static gm_status cuda_load(gm_device *device, gm_kernel *kernel, const gm_text *binary,
                            const char *name)
 {
     CUmodule module;
-    GM_TRY(CALL(cuModuleLoadData, &module, binary->data));
-    GM_TRY(CALL(cuModuleGetFunction, &kernel->function, module, name));
+    GM_TRY(cuda_load_module(device, &module, binary->data));
+    GM_TRY(cuda_find_function(device, kernel, module, name));
     /* Only code built for sm_90 or later has the wait in begin_kernel. */
     int built_for = 0;
     GM_TRY(CALL(cuFuncGetAttribute, &built_for, CU_FUNC_ATTRIBUTE_PTX_VERSION, kernel->function));
     kernel->starts_early = built_for >= 90;
-    if (!kernel->shared_bytes)
-        return GM_OK;
-    return CALL(cuFuncSetAttribute, kernel->function,
-                CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, kernel->shared_bytes);
+    return kernel->shared_bytes ? allow_shared(kernel, kernel->shared_bytes) : GM_OK;
 }
 
 static gm_status cuda_launch(gm_device *device, const gm_kernel *kernel, const gm_launch *launch)
@@ -281,6 +342,9 @@ static const gm_device_ops cuda_ops = {
     .compile = gm_cuda_compile,
     .load = cuda_load,
     .launch = cuda_launch,
+    .load_module = cuda_load_module,
+    .find_function = cuda_find_function,
+    .launch_function = cuda_launch_function,
     .gemm = gm_cuda_gemm,
     .factorize = gm_cuda_factorize,
     .transform = gm_cuda_transform,

@@ -1,5 +1,6 @@
 /* Compiling kernel source with NVRTC, which is loaded only when a kernel is in no cache. */
 #include <stdio.h>
+#include <string.h>
 
 #include "base/host.h"
 #include "device/cuda/cuda.h"
@@ -51,42 +52,86 @@ static gm_status fetch(gm_text *out, nvrtcProgram program, size_getter size, dat
     return room ? check(data(program, room)) : gm_fail_host_memory();
 }
 
-static gm_status build(gm_text *binary, nvrtcProgram program, const target *target)
+static gm_status run_compiler(nvrtcProgram program, const target *target, const char *const *given)
 {
-    int major, minor;
-    GM_TRY(check(nvrtc.nvrtcVersion(&major, &minor)));
     /* Contraction is off because it would make a result's bits depend on what was fused. */
-    const char *options[] = {target->option,
-                             "--fmad=false",
-                             "-w",
-                             /* from 12.9: */ "-minimal",
-                             "--no-cache",
-                             "--modify-stack-limit=false"};
-    int count = major > 12 || minor >= 9 ? GM_COUNT(options) : 3;
-
-    if (nvrtc.nvrtcCompileProgram(program, count, options)) {
-        gm_text log = {0};
-        if (!fetch(&log, program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog))
-            gm_set_message("NVRTC could not compile a kernel:\n%s", log.data);
-        gm_text_release(&log);
-        return GM_ERR_RUNTIME;
+    static const char *const ours[] = {"--fmad=false", "-w", "-default-device", NULL};
+    int major, minor, count = 0, given_count = 0;
+    GM_TRY(check(nvrtc.nvrtcVersion(&major, &minor)));
+    const char *const *chosen = given ? given : ours;
+    while (chosen[given_count])
+        given_count++;
+    const char *options[given_count + 4];
+    options[count++] = target->option;
+    if (major > 12 || minor >= 9) {
+        options[count++] = "--no-cache";
+        options[count++] = "--modify-stack-limit=false";
+        if (!given)
+            options[count++] = "-minimal";
     }
-    if (target->is_ptx)
-        return fetch(binary, program, nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX);
-    return fetch(binary, program, nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN);
+    for (int i = 0; i < given_count; i++)
+        options[count++] = chosen[i];
+
+    if (!nvrtc.nvrtcCompileProgram(program, count, options))
+        return GM_OK;
+    gm_text log = {0};
+    if (!fetch(&log, program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog))
+        gm_set_message("NVRTC could not compile a kernel:\n%s", log.data);
+    gm_text_release(&log);
+    return GM_ERR_COMPILE;
 }
 
-gm_status gm_cuda_compile(gm_device *device, gm_text *binary, const char *source)
+static gm_status fetch_image(gm_text *image, nvrtcProgram program, const target *target)
+{
+    if (target->is_ptx)
+        return fetch(image, program, nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX);
+    return fetch(image, program, nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN);
+}
+
+static gm_status finish_module(gm_text *binary, const gm_cuda *cuda, nvrtcProgram program,
+                               const target *target, const gm_unit *unit)
+{
+    for (const char *const *name = unit->names; *name; name++) {
+        const char *symbol;
+        GM_TRY(check(nvrtc.nvrtcGetLoweredName(program, *name, &symbol)));
+        gm_text_printf(binary, "%s\n", symbol);
+    }
+    gm_text_printf(binary, "%c", 0);
+    bool is_relocatable = false;
+    for (const char *const *option = unit->options; *option; option++)
+        is_relocatable |= !strcmp(*option, "-rdc=true");
+    if (!is_relocatable)
+        return fetch_image(binary, program, target);
+    gm_text image = {0};
+    gm_status status = fetch_image(&image, program, target);
+    if (!status)
+        status = gm_cuda_link(binary, cuda, &image, target->is_ptx);
+    gm_text_release(&image);
+    return status;
+}
+
+static gm_status build(gm_text *binary, const gm_cuda *cuda, nvrtcProgram program,
+                       const gm_unit *unit)
+{
+    target target;
+    GM_TRY(choose_target(&target, cuda));
+    for (const char *const *name = unit->names; name && *name; name++)
+        GM_TRY(check(nvrtc.nvrtcAddNameExpression(program, *name)));
+    gm_status status;
+    GM_UNLOCKED(status = run_compiler(program, &target, unit->options));
+    GM_TRY(status);
+    return unit->names ? finish_module(binary, cuda, program, &target, unit)
+                       : fetch_image(binary, program, &target);
+}
+
+gm_status gm_cuda_compile(gm_device *device, gm_text *binary, const gm_unit *unit)
 {
     const gm_cuda *cuda = (gm_cuda *)device;
     if (!nvrtc.nvrtcVersion)
         GM_TRY(GM_CUDA_LOAD(&nvrtc, cuda, "nvrtc", GM_NVRTC_FUNCTIONS));
-    target target;
-    GM_TRY(choose_target(&target, cuda));
     nvrtcProgram program;
-    GM_TRY(check(nvrtc.nvrtcCreateProgram(&program, source, "gpumat.cu", 0, NULL, NULL)));
-    gm_status status;
-    GM_UNLOCKED(status = build(binary, program, &target));
+    GM_TRY(check(nvrtc.nvrtcCreateProgram(&program, unit->text, "gpumat.cu", 0, NULL, NULL)));
+    gm_status status = build(binary, cuda, program, unit);
     nvrtc.nvrtcDestroyProgram(&program);
     return status;
 }

@@ -8,6 +8,9 @@
     X(CUdevice_attribute, int) \
     X(CUfunction_attribute, int) \
     X(CUpointer_attribute, int) \
+    X(CUjit_option, int) \
+    X(CUjitInputType, int) \
+    X(CUlinkState, void *) \
     X(CUdeviceptr, unsigned long long) \
     X(CUcontext, void *) \
     X(CUstream, void *) \
@@ -41,6 +44,13 @@
     X(CUDA_ERROR_NOT_READY, 600) \
     X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9) \
     X(CU_STREAM_NON_BLOCKING, 1) \
+    X(CUDA_ERROR_ILLEGAL_ADDRESS, 700) \
+    X(CUDA_ERROR_ASSERT, 710) \
+    X(CUDA_ERROR_HARDWARE_STACK_ERROR, 714) \
+    X(CUDA_ERROR_LAUNCH_FAILED, 719) \
+    X(CU_JIT_INPUT_CUBIN, 0) \
+    X(CU_JIT_INPUT_PTX, 1) \
+    X(CU_JIT_INPUT_LIBRARY, 4) \
     X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16) \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75) \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
@@ -85,6 +95,13 @@
     X(CUresult, cuStreamQuery, (CUstream)) \
     X(CUresult, cuStreamWaitEvent, (CUstream, CUevent, unsigned)) \
     X(CUresult, cuStreamSynchronize, (CUstream)) \
+    X(CUresult, cuLinkCreate_v2, (unsigned, CUjit_option *, void **, CUlinkState *)) \
+    X(CUresult, cuLinkAddData_v2, (CUlinkState, CUjitInputType, void *, size_t, const char *, \
+                                   unsigned, CUjit_option *, void **)) \
+    X(CUresult, cuLinkAddFile_v2, (CUlinkState, CUjitInputType, const char *, unsigned, \
+                                   CUjit_option *, void **)) \
+    X(CUresult, cuLinkComplete, (CUlinkState, void **, size_t *)) \
+    X(CUresult, cuLinkDestroy, (CUlinkState)) \
     X(CUresult, cuModuleLoadData, (CUmodule *, const void *)) \
     X(CUresult, cuModuleGetFunction, (CUfunction *, CUmodule, const char *)) \
     X(CUresult, cuFuncGetAttribute, (int *, CUfunction_attribute, CUfunction)) \
@@ -104,6 +121,8 @@
                                         const char *const *, const char *const *)) \
     X(nvrtcResult, nvrtcDestroyProgram, (nvrtcProgram *)) \
     X(nvrtcResult, nvrtcCompileProgram, (nvrtcProgram, int, const char *const *)) \
+    X(nvrtcResult, nvrtcAddNameExpression, (nvrtcProgram, const char *)) \
+    X(nvrtcResult, nvrtcGetLoweredName, (nvrtcProgram, const char *, const char **)) \
     X(nvrtcResult, nvrtcGetProgramLogSize, (nvrtcProgram, size_t *)) \
     X(nvrtcResult, nvrtcGetProgramLog, (nvrtcProgram, char *)) \
     X(nvrtcResult, nvrtcGetCUBINSize, (nvrtcProgram, size_t *)) \

@@ -186,7 +186,7 @@ static gm_status build(const opencl *self, cl_program program)
     gm_set_message("OpenCL could not compile a kernel (error %d):\n%s", result,
                    log.data ? log.data : "");
     gm_text_release(&log);
-    return GM_ERR_RUNTIME;
+    return GM_ERR_COMPILE;
 }
 
 static gm_status build_binary(gm_text *binary, const opencl *self, cl_program program)
@@ -200,8 +200,9 @@ static gm_status build_binary(gm_text *binary, const opencl *self, cl_program pr
     return CALL(clGetProgramInfo, program, CL_PROGRAM_BINARIES, sizeof room, (void *)&room, NULL);
 }
 
-static gm_status opencl_compile(gm_device *device, gm_text *binary, const char *source)
+static gm_status opencl_compile(gm_device *device, gm_text *binary, const gm_unit *unit)
 {
+    const char *source = unit->text;
     const opencl *self = (opencl *)device;
     cl_program program;
     CREATE(program, clCreateProgramWithSource, self->context, 1, &source, NULL);
