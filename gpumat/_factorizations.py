@@ -1,7 +1,7 @@
 """The factorisations behind gpumat.linalg: one launch of our own for small matrices, and cuSOLVER
 for the others. Each function takes and gives stacks of three axes, none empty."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.linalg import LinAlgError
@@ -13,6 +13,13 @@ from gpumat._joining import concatenate
 from gpumat._matrices import diagonal_view, tril, triu
 
 _SOLVE, _INVERT, _PIVOTS, _CHOLESKY = range(4)
+
+# A Gram matrix squares the condition number. Up to this one, 2^28 roundings of float64 are still
+# less than one of float32.
+_WORST_GRAM_CONDITION = 2.0**14
+_FEWEST_GRAM_ITEMS = 2**14  # below this, the extra launches and waits are most of the cost
+_GRAM_BAND_ITEMS = 2**25  # widened at a time: 256 MiB of float64
+_SVD_FAILED = "SVD did not converge"
 
 
 def _new(like: DeviceMatrix, *shape: int, dtype: Any = None) -> DeviceMatrix:
@@ -150,14 +157,42 @@ def eig(a: DeviceMatrix, with_vectors: bool) -> tuple[DeviceMatrix, DeviceMatrix
     return values[:, 0], vectors.mT
 
 
+def _svd_from_gram(a: DeviceMatrix, with_vectors: bool) -> tuple[DeviceMatrix, ...] | None:
+    """The thin SVD of tall single-precision matrices, or None if one is too ill-conditioned.
+
+    The eigenvectors of a's Gram matrix, in double precision, are its right singular vectors. So the
+    work on the long side is two products, instead of a Householder reflection for each column.
+    """
+    count, m, n = a.shape
+    wide, height = np.promote_types(a.dtype, float), max(_GRAM_BAND_ITEMS // (count * n), n)
+    bands = [np.s_[:, first : first + height] for first in range(0, m, height)]
+    gram = _core.zeros((count, n, n), wide, device=a.device)
+    for band in bands:
+        rows = a[band].astype(wide)
+        gram += rows.mT.conj() @ rows
+    _check_finite(gram, _SVD_FAILED)  # no finite item can overflow it
+    squares, v = cast(Any, np.linalg.eigh(gram))  # which on opencl leaves this part to the host
+    if not (squares[:, 0] * _WORST_GRAM_CONDITION**2 > squares[:, -1]).all():
+        return None
+    values, v = _core.sqrt(squares[:, ::-1]), v[..., ::-1]
+    u, scaled = _new(a, m * with_vectors, n), v / values[:, None]
+    for band in bands if with_vectors else ():
+        u[band] = a[band].astype(wide) @ scaled
+    return u, values.astype(a.real.dtype), v.mT.conj().astype(a.dtype, "C")
+
+
 def svd(a: DeviceMatrix, with_vectors: bool, is_full: bool) -> tuple[DeviceMatrix, ...]:
     m, n = a.shape[1:]
     if m < n:
         v, values, uh = svd(a.mT, with_vectors, is_full)
         return uh.mT, values, v.mT
-    work, message = _columns(a), "SVD did not converge"
-    _check_finite(a, message)
+    is_tall = m >= 2 * n and m * n >= _FEWEST_GRAM_ITEMS and not (with_vectors and is_full)
+    can_widen = a.dtype.char in "fF" and a.device.has_float64
+    if is_tall and can_widen and (parts := _svd_from_gram(a, with_vectors)):
+        return parts
+    work = _columns(a)
+    _check_finite(a, _SVD_FAILED)
     u, vh = _new(a, (m if is_full else n) * with_vectors, m), _new(a, n * with_vectors, n)
     values = _new(a, 1, n, dtype=a.real.dtype)
-    _raise_if(_run("SVD", with_vectors * (1 + is_full), work, values, u, vh), message)
+    _raise_if(_run("SVD", with_vectors * (1 + is_full), work, values, u, vh), _SVD_FAILED)
     return u.mT, values[:, 0], vh.mT

@@ -132,6 +132,60 @@ def test_qr_svd_and_what_builds_on_them(dtype, shape):
     same(a, host)
 
 
+def with_condition(condition, *shape, dtype):
+    u, _, vh = np.linalg.svd(
+        normal(*shape, dtype=dtype).astype(np.promote_types(dtype, float)), False
+    )
+    return (u * np.geomspace(1, 1 / condition, u.shape[-1]) @ vh).astype(dtype)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "condition", "scale"),
+    [
+        ((701, 33), "float32", 3, 1e30),
+        ((701, 33), "float32", 16_000, 1e-25),
+        ((701, 33), "float32", 1e9, 1),
+        ((33, 701), "float32", 100, 1),
+        ((2, 701, 33), "complex64", 100, 1),
+    ],
+    ids=str,
+)
+def test_svd_of_a_long_matrix_is_accurate_at_any_condition(shape, dtype, condition, scale):
+    host = with_condition(condition, *shape, dtype=dtype) * scale
+    wide, eps = np.promote_types(dtype, float), np.finfo(dtype).eps
+    parts = gm.linalg.svd(up(host), False)
+    assert [(p.shape, p.dtype) for p in parts] == [
+        (p.shape, p.dtype) for p in np.linalg.svd(host, False)
+    ]
+    u, s, vh = (part.to_numpy().astype(wide) for part in parts)
+    exact = np.linalg.svdvals(host.astype(wide))
+    errors = [
+        (s - exact) / scale,
+        (gm.linalg.svdvals(up(host)).to_numpy() - exact) / scale,
+        (u * s[..., None, :] @ vh - host) / scale,
+        u.mT.conj() @ u - np.eye(33),
+        vh @ vh.mT.conj() - np.eye(33),
+    ]
+    # Householder reflections, which take the worst condition, lose some more roundings.
+    assert max(abs(error).max() for error in errors) < (4 if condition < 2**14 else 100) * eps
+
+
+def test_svd_of_a_long_matrix_of_zeros_or_with_a_nan():
+    host = np.zeros((701, 33), "float32")
+    same(gm.linalg.svdvals(up(host)), host[0])
+    host[-1, -1] = np.nan
+    with pytest.raises(np.linalg.LinAlgError):
+        gm.linalg.svd(up(host), False)
+
+
+@needs_cuda
+def test_svd_of_a_matrix_that_is_widened_in_bands():
+    a = gm.random.default_rng(0).standard_normal((70_001, 1000), "float32")
+    u, s, vh = gm.linalg.svd(a, False)
+    assert abs(u * s @ vh - a).max() < 1e-4
+    assert abs(u.T @ u - gm.eye(1000)).max() < 1e-5
+
+
 @pytest.mark.parametrize("dtype", TYPES)
 @pytest.mark.parametrize("shape", [(45, 45), (2, 3, 37, 37)], ids=str)
 def test_eigenvalues(dtype, shape):
