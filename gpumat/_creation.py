@@ -7,7 +7,7 @@ import numpy as np
 
 from gpumat import _core
 from gpumat._core import Device, DeviceMatrix, empty, ones, zeros
-from gpumat._dispatch import answers, device_of
+from gpumat._dispatch import answers, device_of, to_host
 
 __all__ = [
     "arange",
@@ -198,10 +198,6 @@ def identity(
     return eye(n, dtype=dtype, device=device, like=like)
 
 
-def _on_host(value: Any) -> Any:
-    return value.to_numpy()[()] if type(value) is DeviceMatrix else value
-
-
 @answers(np.arange)
 def arange(
     start: Any = 0,
@@ -216,7 +212,7 @@ def arange(
     device = _target(device, (like, start, stop, step))
     if stop is None:
         start, stop = 0, start
-    start, stop, step = _on_host(start), _on_host(stop), 1 if step is None else _on_host(step)
+    start, stop, step = to_host(start), to_host(stop), 1 if step is None else to_host(step)
     span = (stop - start) / step
     # A short range is quicker to send than to compute, and NumPy knows every corner of it.
     if device.kind == "cpu" or isinstance(span, complex) or not 4096 < span < 2**62:
@@ -252,7 +248,7 @@ def linspace(
 ) -> Any:
     """`num` evenly spaced values from start to stop."""
     device = _target(device, (start, stop))
-    start, stop = _on_host(start), _on_host(stop)
+    start, stop = to_host(start), to_host(stop)
     if device.kind == "cpu" or num <= 4096 or np.ndim(start) or np.ndim(stop):
         host, step = np.linspace(start, stop, num, endpoint, retstep=True, dtype=dtype, axis=axis)
         values = _core._adopt(host, device)

@@ -1,6 +1,7 @@
 """How NumPy's functions reach gpumat's, and how gpumat hands work to NumPy."""
 
 import functools
+import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from types import ModuleType
@@ -15,8 +16,12 @@ from gpumat._methods import Function, method
 __all__ = ["FallbackWarning"]
 
 _implementations: dict[object, Callable[..., Any]] = {}
+special_functions: dict[str, Callable[..., Any]] = {}  # by the name of SciPy's ufunc
 _warned: set[str] = set()
 _ABOUT_THE_HOST = ("isscalar", "iterable", "test")  # a NumPy copy would change their answer
+# Matplotlib takes what NumPy's functions return for ndarrays. Given a matrix, plot_surface would
+# apply its strides to a dense download, and draw whatever lies beyond that.
+_PLOTTERS = ("matplotlib.", "mpl_toolkits.")
 
 
 class FallbackWarning(UserWarning):
@@ -49,12 +54,23 @@ def _holds_numbers(value: object) -> bool:
     )
 
 
+def to_host(value: Any) -> Any:
+    """A matrix as a NumPy array or scalar, and anything else as it is."""
+    return value.to_numpy()[()] if type(value) is DeviceMatrix else value
+
+
 def _map_nested(function: Callable[[Any], Any], value: Any) -> Any:
     if type(value) in (list, tuple):
         return type(value)([_map_nested(function, item) for item in value])
     if isinstance(value, tuple) and hasattr(value, "_make"):
         return value._make([_map_nested(function, item) for item in value])
     return function(value)
+
+
+def run_on_downloads(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call a function that only reads its arguments, and whose result belongs on the host."""
+    keywords = {name: _map_nested(to_host, value) for name, value in kwargs.items()}
+    return function(*_map_nested(to_host, args), **keywords)
 
 
 def run_on_host(
@@ -182,19 +198,32 @@ def __array_function__(
     for kind in types:
         if kind is not DeviceMatrix and not issubclass(kind, np.ndarray):
             return NotImplemented
+    caller = sys._getframe().f_back
+    if caller and str(caller.f_globals.get("__name__")).startswith(_PLOTTERS):
+        return run_on_downloads(function, *args, **kwargs)
     if ours := _implementations.get(function):
         return ours(*args, **kwargs)
     return fall_back(function, function.__name__, args, kwargs)
 
 
+def _is_scipys(ufunc: np.ufunc) -> bool:
+    found = getattr(sys.modules.get("scipy.special"), ufunc.__name__, None)
+    return getattr(found, "__wrapped__", found) is ufunc
+
+
 def _array_ufunc(ufunc: np.ufunc, name: str, inputs: Any, kwargs: dict[str, Any] | None) -> Any:
     if ours := getattr(_core._ufuncs.get(ufunc), name, None):
         return ours(*inputs, **(kwargs or {}))
+    is_plain_call = name == "__call__" and not kwargs
+    if is_plain_call and ufunc.__name__ in special_functions and _is_scipys(ufunc):
+        return special_functions[ufunc.__name__](*inputs)
     label = ufunc.__name__ if name == "__call__" else f"{ufunc.__name__}.{name}"
     return fall_back(getattr(ufunc, name), label, inputs, kwargs or {})
 
 
 _core._hooks["array_ufunc"] = _array_ufunc
 _core._ufuncs[np.matmul] = _core.matmul
+# No matrix holds times, and numpy.testing asks in order to get NumPy's TypeError.
+_core._ufuncs[np.isnat] = lambda x, **options: np.isnat(np.empty(0, x.dtype))
 for _name in ("sum", "prod", "mean", "max", "min", "any", "all", "argmax", "argmin"):
     answers(getattr(np, _name))(getattr(_core, _name))
