@@ -17,6 +17,7 @@ from gpumat._dispatch import *
 from gpumat._einsum import *
 from gpumat._elementwise import *
 from gpumat._exchange import *
+from gpumat._files import *
 from gpumat._histograms import *
 from gpumat._joining import *
 from gpumat._matrices import *
@@ -37,6 +38,11 @@ if _TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _from_numpy = _dispatch.from_numpy(_np, __name__)
+
+
+def load_ipython_extension(shell: _Any) -> None:
+    """What `%load_ext gpumat` calls. It adds `%gputime`."""
+    _importlib.import_module("gpumat._magics").register(shell)
 
 
 def __getattr__(name: str) -> _Any:

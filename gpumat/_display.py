@@ -60,3 +60,10 @@ def __format__(a: DeviceMatrix, spec: str) -> str:
     if a.ndim == 0:
         return format(a.to_numpy()[()], spec)
     return object.__format__(a, spec)
+
+
+@method
+def _repr_html_(a: DeviceMatrix) -> str:
+    from gpumat._html import render  # only notebooks pay for this import
+
+    return render(a)
