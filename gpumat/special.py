@@ -1,14 +1,146 @@
 """Special functions, with SciPy's names. They fuse with the operations around them."""
 
+import importlib
+import math
+from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from gpumat import _core
 from gpumat._core import DeviceMatrix
-from gpumat._creation import asarray
+from gpumat._creation import asarray, on
+from gpumat._dispatch import device_of, fall_back, special_functions
+from gpumat._standard import iscomplexobj, result_type
 
-__all__ = ["erf", "erfc", "expit", "gammaln", "log_softmax", "logsumexp", "ndtr", "softmax"]
+__all__ = [
+    "entr",
+    "erf",
+    "erfc",
+    "expit",
+    "expm1",
+    "exprel",
+    "gammaln",
+    "kl_div",
+    "log1p",
+    "log_expit",
+    "log_softmax",
+    "logit",
+    "logsumexp",
+    "ndtr",
+    "rel_entr",
+    "softmax",
+    "xlog1py",
+    "xlogy",
+]
 
-erf, erfc, ndtr, expit, gammaln = _core._erf, _core._erfc, _core._ndtr, _core._expit, _core._gammaln
+
+def _with_complex_on_host(name: str, doc: str) -> Callable[..., DeviceMatrix]:
+    """SciPy sends us all of a matrix's calls by that name, even those of types that we lack."""
+    ufunc = getattr(_core, f"_{name}")
+
+    def function(x: Any, /, *out: Any, **options: Any) -> DeviceMatrix:
+        if not iscomplexobj(x):
+            return ufunc(x, *out, **options)
+        reference = getattr(importlib.import_module("scipy.special"), name)
+        return fall_back(reference, name, (asarray(x), *out), options, "of complex numbers")
+
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = doc
+    return function
+
+
+erf = _with_complex_on_host("erf", "The error function.")
+erfc = _with_complex_on_host("erfc", "1 - erf(x), without cancellation.")
+ndtr = _with_complex_on_host("ndtr", "The standard normal distribution's cumulative probability.")
+expit, gammaln = _core._expit, _core._gammaln
+
+
+def _floats(*operands: Any) -> list[DeviceMatrix]:
+    """The operands in their common type, which as in SciPy is at least float32."""
+    device = device_of(operands)
+    arrays = [x if type(x) in (int, float, complex) else on(device, x) for x in operands]
+    dtype = np.promote_types(result_type(*arrays), np.float32)
+    return [on(device, x, dtype) for x in arrays]
+
+
+def expm1(x: Any, /) -> DeviceMatrix:
+    """exp(x) - 1, without cancellation."""
+    return _core.expm1(*_floats(x))
+
+
+def log1p(x: Any, /) -> DeviceMatrix:
+    """log(1 + x), without rounding the sum."""
+    return _core.log1p(*_floats(x))
+
+
+def exprel(x: Any, /) -> DeviceMatrix:
+    """(exp(x) - 1) / x, and 1 at zero."""
+    (x,) = _floats(x)
+    return _core._where(x == 0, 1, _core._where(x == math.inf, x, _core.expm1(x) / x))
+
+
+def logit(p: Any, /) -> DeviceMatrix:
+    """log(p / (1 - p)), the inverse of expit."""
+    (p,) = _floats(p)
+    # From a quarter up 2p - 1 is exact, whereas near a half the quotient would lose its last bits.
+    return _core._where(p < 0.25, _core.log(p / (1 - p)), 2 * _core.arctanh(2 * p - 1))
+
+
+def log_expit(x: Any, /) -> DeviceMatrix:
+    """The logarithm of expit, without underflow."""
+    (x,) = _floats(x)
+    return _core.minimum(x, 0) - _core.log1p(_core.exp(-abs(x)))
+
+
+def _times_or_zero(x: DeviceMatrix, y: DeviceMatrix, logarithm: _core.ufunc) -> DeviceMatrix:
+    return _core._where((x == 0) & ~_core.isnan(y), 0, x * logarithm(y))
+
+
+def xlogy(x: Any, y: Any, /) -> DeviceMatrix:
+    """x * log(y), and 0 where x is 0."""
+    x, y = _floats(x, y)
+    return _times_or_zero(x, y, _core.log)
+
+
+def xlog1py(x: Any, y: Any, /) -> DeviceMatrix:
+    """x * log1p(y), and 0 where x is 0."""
+    x, y = _floats(x, y)
+    return _times_or_zero(x, y, _core.log1p)
+
+
+def entr(x: Any, /) -> DeviceMatrix:
+    """-x * log(x), a term of the entropy. It is -inf for negative x."""
+    (x,) = _floats(x)
+    return _core._where(x < 0, -math.inf, xlogy(-x, x))
+
+
+def _log_ratio(x: DeviceMatrix, y: DeviceMatrix) -> DeviceMatrix:
+    """log(x / y) of positive numbers, also where the quotient is near 1 or out of range."""
+    ratio, limits = x / y, np.finfo(x.dtype)
+    is_normal = (ratio > limits.tiny) & (ratio < math.inf)
+    far = _core._where(is_normal, _core.log(ratio), _core.log(x) - _core.log(y))
+    return _core._where((ratio > 0.5) & (ratio < 2), _core.log1p((x - y) / y), far)
+
+
+def _divergence(
+    x: DeviceMatrix, y: DeviceMatrix, inside: DeviceMatrix, at_zero: DeviceMatrix
+) -> DeviceMatrix:
+    least = _core.minimum(x, y)  # which is NaN if either is
+    outside = _core._where((x == 0) & (y >= 0), at_zero, math.inf)
+    return _core._where(least <= 0, outside, inside)
+
+
+def rel_entr(x: Any, y: Any, /) -> DeviceMatrix:
+    """x * log(x / y), a term of the relative entropy. It is inf outside its domain."""
+    x, y = _floats(x, y)
+    return _divergence(x, y, x * _log_ratio(x, y), abs(x))
+
+
+def kl_div(x: Any, y: Any, /) -> DeviceMatrix:
+    """x * log(x / y) - x + y, a term of the Kullback-Leibler divergence."""
+    x, y = _floats(x, y)
+    return _divergence(x, y, x * _core.log(x / y) - x + y, y)
 
 
 def _inexact(x: Any) -> DeviceMatrix:
@@ -46,3 +178,6 @@ def log_softmax(x: Any, axis: Any = None) -> DeviceMatrix:
     x = _inexact(x)
     peak = _finite_peak(x, axis)
     return x - peak - _core.log(_core.exp(x - peak).sum(axis, keepdims=True))
+
+
+special_functions.update({name: globals()[name] for name in __all__})
