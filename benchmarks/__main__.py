@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 import gpumat as gm
-from benchmarks import cases, first_run, numpy_code, report
+from benchmarks import cases, ecosystem, first_run, numpy_code, report
 from benchmarks.libraries import PEERS, gpumat_on, peers_of
 from benchmarks.measure import (
     measure,
@@ -15,7 +15,7 @@ from benchmarks.measure import (
 )
 from benchmarks.report import Row
 
-GROUPS = {**cases.GROUPS, **numpy_code.GROUPS}
+GROUPS = {**cases.GROUPS, **numpy_code.GROUPS, **ecosystem.GROUPS}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -73,11 +73,10 @@ def main() -> None:
                 f"Recording `x + x` takes {recording * 1e9:.0f} ns, `x[1:]` {viewing * 1e9:.0f} ns."
             )
             continue
-        # Only CuPy runs code that was written for NumPy.
+        # Only CuPy runs code that was written for NumPy. scikit-learn takes PyTorch too.
+        unable = ("JAX",) if group in ecosystem.GROUPS else ("PyTorch", "JAX")
         runners = [
-            library
-            for library in libraries
-            if group in cases.GROUPS or library.name not in ("PyTorch", "JAX")
+            library for library in libraries if group in cases.GROUPS or library.name not in unable
         ]
         if group == "first_run":
             for name, (script, target) in first_run.SCRIPTS.items():
@@ -97,6 +96,8 @@ def main() -> None:
                 say(report.line(rows[-1], names, bandwidth))
         if len(rows) > first and len(runners) > 1:
             say(f"\n{report.summary(rows[first:])}")
+        if group in ecosystem.GROUPS and device.is_gpu:
+            say(f"\n{ecosystem.describe_display(device)}")
         for library in libraries:
             library.release()
     facts = {"device": device.model, "bandwidth": bandwidth, "versions": versions}

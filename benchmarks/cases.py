@@ -20,6 +20,7 @@ class Case:
     target: float | None = None  # the fastest peer's time over ours
     flops: float = 0
     nbytes: float = 0  # that must cross the memory bus
+    tolerance: float = 0  # relative to the largest item, where rounding alone is too strict
 
 
 @functools.cache

@@ -50,12 +50,12 @@ def _sample(library: Library, result: Any) -> Any:
     )
 
 
-def _agrees(got: Any, want: Any) -> bool:
+def _agrees(got: Any, want: Any, allowed: float) -> bool:
     if got.dtype.kind in "iub":
         return bool(np.array_equal(got, want))
     # Sums in another order differ by some roundings of the largest value.
     tolerance = {2: 4e-3, 4: 1e-4, 8: 1e-4 if got.ndim == 0 else 1e-11}[got.real.itemsize]
-    return bool(np.allclose(got, want, 0, tolerance * max(1, float(abs(want).max()))))
+    return bool(np.allclose(got, want, 0, (allowed or tolerance) * max(1, float(abs(want).max()))))
 
 
 def measure(case: Case, libraries: list[Library], round_seconds: float) -> dict[str, float]:
@@ -65,7 +65,7 @@ def measure(case: Case, libraries: list[Library], round_seconds: float) -> dict[
         call = case.prepare(library, *inputs)
         sample = _sample(library, call())
         ours = sample if ours is None else ours
-        if not _agrees(ours, sample):
+        if not _agrees(ours, sample, case.tolerance):
             gap = abs(ours - 1.0 * sample).max()
             raise AssertionError(f"{libraries[0].name} and {library.name} differ by {gap:.2g}")
         seconds[library.name] = seconds_per_call(library, call, round_seconds)
