@@ -14,13 +14,16 @@ PAGE = """\
 
 The names below run on the matrix's device, whether you call `gpumat.sort(a)` or `numpy.sort(a)`.
 On `cpu`, NumPy does the work in place. On `opencl`, `fft` and all but the small cases of `linalg`'s
-factorizations go to the host.
+factorizations go to the host. `save` and its kin download their arguments.
 
 Any other NumPy function downloads its arguments, runs in NumPy, writes back what it changed and
 uploads the result. That warns once for each function, with `FallbackWarning`, and is counted in
 `gpumat.stats().fallbacks`. To forbid it:
 
 ```python
+import warnings
+import gpumat
+
 warnings.simplefilter("error", gpumat.FallbackWarning)
 ```
 
