@@ -7,6 +7,7 @@ from pathlib import Path
 
 import gpumat as gm
 
+LEAVING = ("Unsupported", "NeedsCuda")
 PAGE = """\
 # What runs where
 
@@ -49,7 +50,7 @@ def exceptions() -> Iterator[str]:
     for path in Path(gm.__file__).parent.glob("*.py"):
         for function in ast.parse(path.read_text()).body:
             for node in ast.walk(function):
-                if isinstance(node, ast.Call) and ast.unparse(node.func) == "Unsupported":
+                if isinstance(node, ast.Call) and ast.unparse(node.func) in LEAVING:
                     name = function.name if function.name[0] != "_" else path.stem.strip("_")
                     text = node.args[0]
                     parts = getattr(text, "values", [text])
@@ -62,7 +63,8 @@ def main() -> None:
     ufuncs = {name for name, value in names.items() if type(value) is type(gm.add)}
     others = {name for name, value in names.items() if callable(value)} - ufuncs
     modules = {"gpumat": others} | {
-        module.__name__: module.__all__ for module in (gm.linalg, gm.fft, gm.random, gm.special)
+        module.__name__: module.__all__
+        for module in (gm.linalg, gm.fft, gm.random, gm.special, gm.testing)
     }
     print(
         PAGE.format(

@@ -33,6 +33,7 @@ from gpumat._views import *
 
 if _TYPE_CHECKING:
     from gpumat import random as random
+    from gpumat import testing as testing
 
 __version__ = "0.1.0"
 
@@ -40,5 +41,7 @@ _from_numpy = _dispatch.from_numpy(_np, __name__)
 
 
 def __getattr__(name: str) -> _Any:
-    """gpumat.random, which is slow to import, and the names of NumPy that gpumat lacks."""
-    return _importlib.import_module("gpumat.random") if name == "random" else _from_numpy(name)
+    """The modules that are slow to import, and the names of NumPy that gpumat lacks."""
+    if name in ("random", "testing"):
+        return _importlib.import_module(f"gpumat.{name}")
+    return _from_numpy(name)

@@ -27,6 +27,10 @@ class Unsupported(NotImplementedError):
     """Raised, before any write, by a function that leaves these arguments to NumPy."""
 
 
+class NeedsCuda(Unsupported):
+    """The arguments are fine, but the work takes one of NVIDIA's libraries."""
+
+
 def device_of(*values: object) -> Device:
     """The device of the first matrix among the values or in their lists, or the current one."""
     return _first_device(values) or _core.device()
@@ -102,6 +106,8 @@ def run_on_host(
 
 
 def _report(name: str, why: str, device: Device) -> None:
+    if listener := _core._hooks.get("fallback"):
+        listener(name, why)
     if device.kind == "cpu":
         return
     _core._count_fallback()
@@ -160,6 +166,8 @@ def implements(reference: Callable[..., Any]) -> Callable[[Function], Function]:
         def wrapper(*args: Any, **kwargs: Any) -> Any:
             device = device_of(*args, *kwargs.values())
             if device.kind == "cpu":
+                if rehearse := _core._hooks.get("rehearse"):
+                    rehearse(function, args, kwargs)
                 return run_on_host(reference, device, args, kwargs)
             try:
                 return function(*args, **kwargs)

@@ -8,7 +8,7 @@ from numpy.linalg import LinAlgError
 
 from gpumat import _core
 from gpumat._core import DeviceMatrix
-from gpumat._dispatch import Unsupported
+from gpumat._dispatch import NeedsCuda
 from gpumat._joining import concatenate
 from gpumat._matrices import diagonal_view, tril, triu
 
@@ -37,7 +37,7 @@ def _small(
 def _columns(a: DeviceMatrix) -> DeviceMatrix:
     """A copy for cuSOLVER to overwrite. It works in column order, so this is the transpose."""
     if a.device.kind != "cuda":
-        raise Unsupported("of this size")
+        raise NeedsCuda("of this size")
     return a.mT.copy()
 
 

@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from gpumat import _core, _scans
 from gpumat._core import DeviceMatrix, ufunc
 from gpumat._creation import on
-from gpumat._dispatch import device_of, fall_back
+from gpumat._dispatch import device_of, fall_back, run_on_host
 from gpumat._elementwise import deliver
 from gpumat._indexing import Selection, read, select, unravel
 from gpumat._joining import along
@@ -47,7 +47,10 @@ def _ufunc_method(function: Function) -> Function:
 
 
 def _on_host(self: ufunc, name: str, *args: Any, **options: Any) -> Any:
-    return fall_back(getattr(self.numpy, name), f"{self.__name__}.{name}", args, options)
+    function, device = getattr(self.numpy, name), device_of(*args)
+    if device.kind == "cpu" and not options and (name == "at" or self.__name__ in _ASSOCIATIVE):
+        return run_on_host(function, device, args, options)  # a GPU would not fall back
+    return fall_back(function, f"{self.__name__}.{name}", args, options)
 
 
 def _can_scan(self: ufunc, a: DeviceMatrix) -> bool:

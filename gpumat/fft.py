@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from gpumat import _core
 from gpumat._core import DeviceMatrix
 from gpumat._creation import Where, arange, asarray
-from gpumat._dispatch import Unsupported, answers, implements
+from gpumat._dispatch import NeedsCuda, Unsupported, answers, implements
 from gpumat._elementwise import deliver
 from gpumat._joining import roll
 from gpumat._views import moveaxis
@@ -81,8 +81,6 @@ def _transform(
     a: Any, s: Any, axes: Any, norm: str | None, is_real: bool, is_inverse: bool
 ) -> DeviceMatrix:
     a = asarray(a)
-    if a.device.kind != "cuda":
-        raise Unsupported
     if norm not in (None, "backward", "ortho", "forward"):
         raise ValueError(f"norm must be 'backward', 'ortho' or 'forward', not {norm!r}")
     if is_real and not is_inverse and a.dtype.kind == "c":
@@ -94,6 +92,8 @@ def _transform(
     )
     if len(set(axes)) < len(axes) or not axes:
         raise Unsupported("over repeated axes, or none")
+    if a.device.kind != "cuda":
+        raise NeedsCuda
     lengths = [
         a.shape[axis] if n in (None, -1) else int(n)
         for axis, n in zip(axes, [None] * len(axes) if s is None else s, strict=True)

@@ -1,4 +1,4 @@
-"""Runs each test on each kind of device that this machine has."""
+"""Runs each test on each kind of device that this machine has, through gpumat's own plugin."""
 
 import os
 
@@ -11,49 +11,30 @@ os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
 import pytest
 
 import gpumat as gm
-
-KINDS = ("cuda", "opencl", "cpu")
+import pytest_gpumat
 
 
 def pytest_addoption(parser):
-    parser.addoption("--devices", default=",".join(KINDS), help="the kinds of device to test on")
+    parser.addoption("--devices", dest="gpumat_devices", help="short for --gpumat-devices")
     parser.addoption("--require", default="", help="fail without these: a device kind, or toolkit")
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "only(*kinds): run only on these kinds of device")
-    found = {device.kind for device in gm.devices()}
-    asked = config.getoption("devices").split(",")
-    config.kinds = [kind for kind in asked if kind in found]
-    config.missing_kinds = [kind for kind in asked if kind not in found]
     config.required = config.getoption("require").split(",")
-    if lacking := set(config.required) & set(KINDS) - found:
+    if lacking := set(config.required) - {"", "toolkit", *(found.kind for found in gm.devices())}:
         raise pytest.UsageError(f"no {' or '.join(sorted(lacking))} device was found")
 
 
-def pytest_terminal_summary(terminalreporter, config):
-    terminalreporter.write_line(
-        f"devices tested: {', '.join(config.kinds)}; "
-        f"not found, so skipped: {', '.join(config.missing_kinds) or 'none'}"
-    )
-
-
-def pytest_generate_tests(metafunc):
-    only = metafunc.definition.get_closest_marker("only")
-    kinds = [kind for kind in metafunc.config.kinds if not only or kind in only.args]
-    metafunc.parametrize("device", kinds, indirect=True)
-
-
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """A test for no device at hand is left out. The summary names what was not found."""
-    items[:] = [item for item in items if item.callspec.params["device"] in KINDS]
+    found = pytest_gpumat.devices(config)
+    items[:] = [item for item in items if item.callspec.params["gpumat_device"] in found]
 
 
 @pytest.fixture(autouse=True)
-def device(request):
-    with gm.device(request.param) as chosen:
-        yield chosen
-        gm.set_memory_limit(None)
+def device(gpumat_device):
+    yield gpumat_device
+    gm.set_memory_limit(None)
 
 
 @pytest.fixture

@@ -1,11 +1,13 @@
 """Test data, and comparisons with NumPy."""
 
+import configparser
 import contextlib
 import gc
 import os
 import subprocess
 import sys
 import textwrap
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +21,9 @@ COMPLEXES = ["complex64", "complex128"]
 DTYPES = ["bool", *INTEGERS, *REALS, *COMPLEXES]
 WIDTHS = [1, 3, 31, 33, 127, 129, 1001]
 
-needs_cuda = pytest.mark.only("cuda")
-needs_kernels = pytest.mark.only("cuda", "opencl")
-any_one_device = pytest.mark.only("cpu")
+needs_cuda = pytest.mark.gpumat_only("cuda")
+needs_kernels = pytest.mark.gpumat_only("cuda", "opencl")
+any_one_device = pytest.mark.gpumat_only("cpu")
 up = gm.DeviceMatrix
 
 
@@ -95,3 +97,15 @@ def run_python(code, cwd, **env):
     assert done.returncode == 0, done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done.stdout.split()
+
+
+def write_metadata(folder):
+    """Make gpumat look installed, entry points included, to a Python with `folder` on its path."""
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    info = folder / f"gpumat-{project['version']}.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text(f"Name: gpumat\nVersion: {project['version']}\n")
+    entry_points = configparser.ConfigParser()
+    entry_points.read_dict(project["entry-points"])
+    with (info / "entry_points.txt").open("w") as file:
+        entry_points.write(file)

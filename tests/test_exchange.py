@@ -118,7 +118,7 @@ def test_pickle_of_a_pending_view(protocol):
     same(pickle.loads(pickle.dumps((up(host) * 2).T[::-3], protocol)), (host * 2).T[::-3])
 
 
-@pytest.mark.only("cpu", "cuda")
+@pytest.mark.gpumat_only("cpu", "cuda")
 def test_write_through_a_dlpack_export(device):
     library = "numpy" if device.kind == "cpu" else "cupy"
     other, host = pytest.importorskip(library), ints(5, 129)

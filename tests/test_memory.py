@@ -58,7 +58,7 @@ def test_a_cache_of_ever_larger_blocks_stays_bounded():
     assert gm.memory_info().cached < 5 * (start + (400 << 20)) + (1 << 30)
 
 
-@pytest.mark.only("opencl")
+@pytest.mark.gpumat_only("opencl")
 def test_an_allocation_past_the_devices_largest():
     with pytest.raises(MemoryError, match="largest allocation"):
         gm.empty(gm.memory_info().total + 1, "uint8")

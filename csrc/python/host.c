@@ -196,10 +196,23 @@ PyObject *gmpy_as_matrix(PyObject *object, gm_context *context)
     return matrix;
 }
 
+/* Tells gpumat.testing, while it listens, of what on a GPU is a download. */
+static int announce_download(const gm_array *array)
+{
+    if (!PyDict_GetItemString(gmpy.hooks, "download"))
+        return 0;
+    PyObject *done =
+        gmpy_call_hook("download", "(N)", gmpy_tuple_of(array->layout.shape, array->layout.ndim));
+    Py_XDECREF(done);
+    return done ? 0 : -1;
+}
+
 /* Shapes and types are equal, and `host` is in the native byte order. */
 static int fetch(PyArrayObject *host, const gm_array *array, bool is_pinned)
 {
     gm_context *context = gm_array_context(array);
+    if (announce_download(array))
+        return -1;
     if (!context->runs_kernels) {
         PyObject *view = gmpy_host_view(array);
         int result = view ? PyArray_CopyInto(host, (PyArrayObject *)view) : -1;
@@ -299,9 +312,10 @@ int gmpy_destination_open(gmpy_destination *out, PyObject *given, gm_context *co
 PyObject *gmpy_destination_close(gmpy_destination *destination, int result)
 {
     PyArrayObject *host = (PyArrayObject *)destination->given;
-    if (!result && destination->matrix != destination->given &&
-        !is_written_in_place(host, gmpy_context(destination->matrix)))
-        result = gmpy_download_into(host, gmpy_array(destination->matrix));
+    if (!result && destination->matrix != destination->given)
+        result = is_written_in_place(host, gmpy_context(destination->matrix))
+                     ? announce_download(gmpy_array(destination->matrix))
+                     : gmpy_download_into(host, gmpy_array(destination->matrix));
     Py_DECREF(destination->matrix);
     return result ? NULL : Py_NewRef(destination->given);
 }
