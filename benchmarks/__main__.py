@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 import gpumat as gm
-from benchmarks import cases, first_run, numpy_code, report
+from benchmarks import cases, dask_arrays, first_run, numpy_code, report
 from benchmarks.libraries import PEERS, gpumat_on, peers_of
 from benchmarks.measure import (
     measure,
@@ -15,7 +15,7 @@ from benchmarks.measure import (
 )
 from benchmarks.report import Row
 
-GROUPS = {**cases.GROUPS, **numpy_code.GROUPS}
+GROUPS = {**cases.GROUPS, **numpy_code.GROUPS, **dask_arrays.GROUPS}
 
 
 def parse_arguments() -> argparse.Namespace:

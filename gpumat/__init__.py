@@ -6,7 +6,7 @@ from typing import Any as _Any
 
 import numpy as _np
 
-from gpumat import _dispatch, _display, _indexing, _libraries, _ufunc_methods
+from gpumat import _dispatch, _display, _guests, _indexing, _libraries, _ufunc_methods
 from gpumat import fft as fft
 from gpumat import linalg as linalg
 from gpumat import special as special
@@ -38,6 +38,7 @@ if _TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _from_numpy = _dispatch.from_numpy(_np, __name__)
+_guests.follow("dask.array", "gpumat._dask")
 
 
 def __getattr__(name: str) -> _Any:

@@ -45,6 +45,16 @@ def _first_device(values: Iterable[object]) -> Device | None:
     return None
 
 
+def has_items(values: Iterable[object]) -> bool:
+    """Whether any matrix among the values, or in their lists, is not empty."""
+    return any(
+        has_items(value)
+        if isinstance(value, (list, tuple))
+        else type(value) is DeviceMatrix and value.size
+        for value in values
+    )
+
+
 def _holds_numbers(value: object) -> bool:
     return (
         (type(value) is np.ndarray or isinstance(value, np.generic))
@@ -123,8 +133,9 @@ def fall_back(
     function: Callable[..., Any], name: str, args: Any, kwargs: Mapping[str, Any], why: str = ""
 ) -> Any:
     """Run a NumPy function on the host. On a GPU device, count that and warn once."""
-    given = _first_device((*args, *kwargs.values()))
-    if given:
+    values = (*args, *kwargs.values())
+    given = _first_device(values)
+    if given and has_items(values):  # Dask tries functions on empty matrices, to learn their types
         _report(name, why, given)
     result = run_on_host(function, given or _core.device(), args, kwargs)
     if not given and (made := _first_device((result,))):
@@ -190,9 +201,10 @@ def __array_function__(
     for kind in types:
         if kind is not DeviceMatrix and not issubclass(kind, np.ndarray):
             return NotImplemented
-    if ours := _implementations.get(function):
-        return ours(*args, **kwargs)
-    return fall_back(function, function.__name__, args, kwargs)
+    with a.device:  # NumPy does not pass like= on: it arrives only as `a`
+        if ours := _implementations.get(function):
+            return ours(*args, **kwargs)
+        return fall_back(function, function.__name__, args, kwargs)
 
 
 def _array_ufunc(ufunc: np.ufunc, name: str, inputs: Any, kwargs: dict[str, Any] | None) -> Any:

@@ -1,5 +1,6 @@
 """The few methods and attributes of DeviceMatrix that are quicker to say in Python."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -24,9 +25,10 @@ class Flags(NamedTuple):
     f_contiguous: bool
     writeable: bool
     is_scalar: bool
+    owndata: bool
 
     def __getitem__(self, name: str) -> bool:  # type: ignore[override]
-        short = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable"}
+        short = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable", "O": "owndata"}
         return bool(self._asdict()[short.get(name, name.lower())])
 
 
@@ -42,6 +44,20 @@ _core._hooks.update(flags=Flags, flat_item=_flat_item)
 @method
 def __contains__(a: DeviceMatrix, value: object) -> bool:
     return bool(_core.any(a == value))
+
+
+@method
+def __sizeof__(a: DeviceMatrix) -> int:
+    """With the bytes on the device: an owner's with its padding, a view's distinct items."""
+    steps = [(n, abs(stride)) for n, stride in zip(a.shape, a.strides, strict=True) if stride]
+    nbytes = a.itemsize * math.prod(n for n, _ in steps)
+    if a.flags.owndata:
+        nbytes = max([nbytes, *(n * stride for n, stride in steps if n > 1)])
+    return object.__sizeof__(a) + (nbytes if a.size and not a.is_freed else 0)
+
+
+# Above ndarray's 0, so that Dask joins mixed chunks with our functions, and below Dask's own 11.
+DeviceMatrix.__array_priority__ = 10.0
 
 
 @method

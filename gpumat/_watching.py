@@ -12,7 +12,7 @@ import numpy as np
 
 from gpumat import _core
 from gpumat._core import DeviceMatrix
-from gpumat._dispatch import NeedsCuda, Unsupported, _map_nested
+from gpumat._dispatch import NeedsCuda, Unsupported, _map_nested, has_items
 
 # What these modules download is for the caller. What the others do is for themselves.
 _EXPORTERS = ("gpumat._display", "gpumat._exchange", "gpumat._methods")
@@ -61,7 +61,7 @@ def _rehearse(function: Callable[..., Any], args: Any, kwargs: Mapping[str, Any]
                 **{name: _map_nested(_copy, value) for name, value in kwargs.items()},
             )
         except Unsupported as error:
-            if not isinstance(error, NeedsCuda):
+            if not isinstance(error, NeedsCuda) and has_items((*args, *kwargs.values())):
                 _hear_fallback(function.__name__.lstrip("_"), str(error))
 
 

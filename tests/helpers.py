@@ -86,11 +86,11 @@ def counting():
     )
 
 
-def run_python(code, cwd, **env):
+def run_python(code, cwd, prelude="import os, signal, sys, numpy as np, gpumat as gm", **env):
     """The words that a script prints, run on the current device in a new process."""
     paths = os.pathsep.join(map(os.path.abspath, sys.path))
     env = {**os.environ, "PYTHONPATH": paths, "GPUMAT_DEVICE": str(gm.device()), **env}
-    code = "import os, signal, sys, numpy as np, gpumat as gm\n" + textwrap.dedent(code)
+    code = f"{prelude}\n{textwrap.dedent(code)}"
     done = subprocess.run(
         [sys.executable, "-c", code], cwd=cwd, env=env, timeout=500, capture_output=True, text=True
     )

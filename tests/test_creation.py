@@ -99,3 +99,10 @@ def test_printing_fetches_only_the_edges():
     assert str(huge) == str(np.broadcast_to(np.arange(1000), huge.shape))
     with np.printoptions(edgeitems=1, threshold=3):
         assert str(gm.arange(5)) == "[0 ... 4]"
+
+
+def test_like_chooses_the_device(device):
+    model = gm.empty(0)
+    with gm.device("cpu"):
+        made = [np.arange(3, like=model), np.zeros(3, like=model), np.array([1], like=model)]
+    assert [matrix.device for matrix in made] == [device] * 3

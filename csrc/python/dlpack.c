@@ -258,7 +258,7 @@ static PyObject *import_capsule(PyObject *module, PyObject *arguments)
                            ? NULL
                            : gmpy_wrap(&array);
     if (matrix) {
-        array.buffer->is_shared = true;
+        array.buffer->is_shared = ((gmpy_matrix *)matrix)->is_view = true;
         ((gmpy_matrix *)matrix)->is_readonly =
             taken.versioned && taken.versioned->flags & DL_READ_ONLY;
     }

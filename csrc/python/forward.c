@@ -77,8 +77,10 @@ PyObject *gmpy_adopt(gm_context *context, PyArrayObject *host, bool is_ours)
     PyObject *matrix = gmpy_check(gm_array_adopt(&array, context, dtype, &layout, block))
                            ? NULL
                            : gmpy_wrap(&array);
-    if (matrix)
+    if (matrix) {
         ((gmpy_matrix *)matrix)->is_readonly = !PyArray_ISWRITEABLE(host);
+        ((gmpy_matrix *)matrix)->is_view = !PyArray_CHKFLAGS(native, NPY_ARRAY_OWNDATA);
+    }
     return matrix;
 }
 

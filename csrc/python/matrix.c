@@ -12,6 +12,7 @@ PyObject *gmpy_wrap(const gm_array *array)
     }
     matrix->array = *array;
     matrix->is_readonly = matrix->is_scalar = false;
+    matrix->is_view = array->buffer->owners > 1;
     matrix->weak_references = NULL;
     return (PyObject *)matrix;
 }
@@ -279,9 +280,10 @@ static PyObject *matrix_attribute(PyObject *self, void *which)
     default: {
         gm_order c = gm_order_c(), f = gm_order_f(layout->ndim);
         return gmpy_call_hook(
-            "flags", "(NNNN)", PyBool_FromLong(gm_layout_is_packed(layout, itemsize, &c)),
+            "flags", "(NNNNN)", PyBool_FromLong(gm_layout_is_packed(layout, itemsize, &c)),
             PyBool_FromLong(gm_layout_is_packed(layout, itemsize, &f)),
-            PyBool_FromLong(!matrix->is_readonly), PyBool_FromLong(matrix->is_scalar));
+            PyBool_FromLong(!matrix->is_readonly), PyBool_FromLong(matrix->is_scalar),
+            PyBool_FromLong(!matrix->is_view));
     }
     }
 }
