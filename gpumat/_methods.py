@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from gpumat._core import DeviceMatrix
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_SHORT_FLAGS = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable", "O": "owndata"}
+_FLAGS = (*_SHORT_FLAGS.values(), "is_scalar")
+
 
 def method(function: Function) -> Function:
     """Also make the function a method of DeviceMatrix."""
@@ -18,18 +22,29 @@ def method(function: Function) -> Function:
     return function
 
 
-class Flags(NamedTuple):
+class Flags:
     """Contiguity ignores padding, so it tells which reshapes are views, as in NumPy."""
 
-    c_contiguous: bool
-    f_contiguous: bool
-    writeable: bool
-    is_scalar: bool
-    owndata: bool
+    def __init__(self, matrix: DeviceMatrix, *values: bool) -> None:
+        self._matrix = matrix
+        self.c_contiguous, self.f_contiguous, self._writeable, self.is_scalar, self.owndata = values
 
-    def __getitem__(self, name: str) -> bool:  # type: ignore[override]
-        short = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable", "O": "owndata"}
-        return bool(self._asdict()[short.get(name, name.lower())])
+    @property
+    def writeable(self) -> bool:
+        return self._writeable
+
+    @writeable.setter
+    def writeable(self, write: bool) -> None:
+        self._matrix.setflags(bool(write))
+        self._writeable = bool(write)
+
+    def __getitem__(self, name: str) -> bool:
+        if (name := _SHORT_FLAGS.get(name, name.lower())) not in _FLAGS:
+            raise KeyError(f"there is no flag {name!r}")
+        return getattr(self, name)
+
+    def __repr__(self) -> str:
+        return f"Flags({', '.join(f'{name}={self[name]}' for name in _FLAGS)})"
 
 
 def _flat_item(a: DeviceMatrix, position: int) -> DeviceMatrix:
@@ -91,6 +106,15 @@ def byteswap(a: DeviceMatrix, inplace: bool = False) -> DeviceMatrix:
         octets = part[..., None].view("uint8")
         octets[...] = octets[..., ::-1]
     return result
+
+
+@method
+def dump(a: DeviceMatrix, file: Any) -> None:
+    """Write the matrix as a pickle, to a path or to an open file."""
+    if hasattr(file, "write"):
+        file.write(a.dumps())
+    else:
+        Path(file).write_bytes(a.dumps())
 
 
 @method

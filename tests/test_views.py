@@ -312,3 +312,28 @@ def test_unaligned_window_leaves_its_neighbours_alone(start, dtype):
 )
 def test_overlapping_update_reads_the_old_values(statement):
     agree(lambda xp, x: exec(statement, {"x": x}), reals(515, 515))
+
+
+def test_a_matrix_can_be_made_read_only_and_writable_again():
+    def lock_and_write(xp, x):
+        earlier = x[1:]
+        x.flags.writeable = False
+        later = x[1:]
+        assert [a.flags["W"] for a in (x, earlier, later)] == [False, True, False]
+        assert [a.flags.owndata for a in (x, later, x + 1)] == [True, False, True]
+        for forbidden in (lambda: x.fill(0), lambda: later.fill(0), lambda: later.setflags(True)):
+            with pytest.raises(ValueError, match=r"read-only|WRITEABLE"):
+                forbidden()
+        earlier += 1
+        x.setflags(write=True)
+        x[0] = 5
+
+    agree(lock_and_write, ints(3, 4))
+
+
+def test_dump_takes_a_path_or_a_file(tmp_path):
+    up(ints(3, 4)).dump(tmp_path / "by path")
+    with (tmp_path / "by file").open("wb") as file:
+        up(ints(3, 4)).dump(file)
+    for name in ("by path", "by file"):
+        same(np.load(tmp_path / name, allow_pickle=True), ints(3, 4))

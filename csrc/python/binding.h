@@ -36,6 +36,7 @@ typedef struct {
     PyObject_HEAD
     gm_array array;
     bool is_readonly;
+    bool is_locked; /* read-only by setflags(), which can therefore undo it */
     bool is_view;   /* of memory that was another array's first */
     bool is_scalar; /* acts as NumPy's scalars do: immutable and hashable */
     PyObject *weak_references;

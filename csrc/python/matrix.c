@@ -11,7 +11,7 @@ PyObject *gmpy_wrap(const gm_array *array)
         return NULL;
     }
     matrix->array = *array;
-    matrix->is_readonly = matrix->is_scalar = false;
+    matrix->is_readonly = matrix->is_locked = matrix->is_scalar = false;
     matrix->is_view = array->buffer->owners > 1;
     matrix->weak_references = NULL;
     return (PyObject *)matrix;
@@ -211,7 +211,27 @@ static PyObject *matrix_free(PyObject *self, PyObject *unused)
                                                                          : Py_NewRef(Py_None);
 }
 
+static PyObject *matrix_setflags(PyObject *self, PyObject *arguments, PyObject *keywords)
+{
+    gmpy_matrix *matrix = (gmpy_matrix *)self;
+    PyObject *write = Py_None;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|O:setflags", GMPY_KEYWORDS("write"),
+                                     &write))
+        return NULL;
+    int locks = write == Py_None ? matrix->is_readonly : PyObject_Not(write);
+    if (locks < 0)
+        return NULL;
+    if (!matrix->is_readonly || matrix->is_locked)
+        matrix->is_readonly = matrix->is_locked = locks;
+    else if (!locks)
+        return PyErr_Format(PyExc_ValueError, "this matrix was made read-only, and must stay so");
+    Py_RETURN_NONE;
+}
+
 static PyMethodDef own_methods[] = {
+    GMPY_WITH_KEYWORDS("setflags", matrix_setflags,
+                       "setflags($self, /, write=None)\n--\n\nForbid writes through this matrix "
+                       "and its later views, or allow them again."),
     GMPY_WITH_KEYWORDS("copy", matrix_copy,
                        "copy($self, /, order='C')\n--\n\nA copy on the same device."),
     GMPY_WITH_KEYWORDS("astype", matrix_astype,
@@ -280,7 +300,7 @@ static PyObject *matrix_attribute(PyObject *self, void *which)
     default: {
         gm_order c = gm_order_c(), f = gm_order_f(layout->ndim);
         return gmpy_call_hook(
-            "flags", "(NNNNN)", PyBool_FromLong(gm_layout_is_packed(layout, itemsize, &c)),
+            "flags", "(ONNNNN)", self, PyBool_FromLong(gm_layout_is_packed(layout, itemsize, &c)),
             PyBool_FromLong(gm_layout_is_packed(layout, itemsize, &f)),
             PyBool_FromLong(!matrix->is_readonly), PyBool_FromLong(matrix->is_scalar),
             PyBool_FromLong(!matrix->is_view));
