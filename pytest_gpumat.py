@@ -3,7 +3,7 @@ and imports neither gpumat nor NumPy until a test or a flag asks for a device.""
 
 import functools
 import gc
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 
 _KINDS = "cuda,opencl,cpu"
 _FOUND = pytest.StashKey["dict[str, Device | None]"]()
-_PASSED = pytest.StashKey[bool]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -109,7 +108,7 @@ class _LeakCheck:
     """Compares the memory in use before a test's own fixtures are set up, and after they end."""
 
     def __init__(self, devices: "set[Device]") -> None:
-        self._devices = devices
+        self._devices, self._has_passed = devices, False
 
     def _used(self) -> "dict[Device, int]":
         for device in self._devices:
@@ -123,19 +122,15 @@ class _LeakCheck:
             if used > before[device]
         ]
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
-        report = yield
-        if report.when == "call":
-            item.stash[_PASSED] = report.passed
-        return report
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._has_passed = report.when == "call" and report.passed
 
     @pytest.fixture(autouse=True)
     def _gpumat_leak_check(self, request: pytest.FixtureRequest) -> Iterator[None]:
         before, item = self._used(), request.node
         yield
         # The traceback of a failure or a skip holds the test's matrices.
-        if not item.stash.get(_PASSED, False) or item.get_closest_marker("gpumat_keeps_memory"):
+        if not self._has_passed or item.get_closest_marker("gpumat_keeps_memory"):
             return
         if not self._grown(before):
             return

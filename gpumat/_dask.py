@@ -70,11 +70,15 @@ def _measure(a: DeviceMatrix) -> int:
     return sys.getsizeof(a if a.is_freed else _core.compute(a))
 
 
-class _ComputeResults(Callback):  # type: ignore[misc]
-    """For the schedulers that run in this process."""
+class _Standing(Callback):  # type: ignore[misc]
+    """Dask hides a running callback from nested and concurrent computations. This one stays."""
 
     def _start(self, graph: object) -> None:
-        self.register()  # Dask hides a running callback from nested and concurrent computations
+        self.register()
+
+
+class _ComputeResults(_Standing):
+    """For the schedulers that run in this process."""
 
     def _posttask(self, key: object, result: object, *rest: object) -> None:
         _compute(result)
@@ -87,10 +91,8 @@ _ComputeResults().register()
 _callers_device: ContextVar[Device | None] = ContextVar("callers_device", default=None)
 
 
-class _PassDevice(Callback):  # type: ignore[misc]
+class _PassDevice(_Standing):
     """Tells random chunks, which have no operand to go by, where compute() was called."""
-
-    _start = _ComputeResults._start
 
     def _pretask(self, *task: object) -> None:
         _callers_device.set(_core.device())

@@ -1,5 +1,6 @@
 """The pytest plugin, in other people's suites."""
 
+import importlib.metadata
 import os
 import sys
 
@@ -15,6 +16,9 @@ def run(pytester, monkeypatch):
     write_metadata(pytester.path)
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(os.path.abspath, sys.path)))
     monkeypatch.setenv("GPUMAT_DEVICE", "cpu")
+    # Other plugins take time to load, and may import NumPy themselves.
+    others = importlib.metadata.entry_points(group="pytest11").names - {"pytest_gpumat", "xdist"}
+    monkeypatch.setenv("PYTEST_ADDOPTS", " ".join(f"-p no:{name}" for name in others))
 
     def run(source, *flags):
         pytester.makepyfile(test_theirs=source)
