@@ -6,7 +6,7 @@ from typing import Any as _Any
 
 import numpy as _np
 
-from gpumat import _dispatch, _display, _exchange, _indexing, _libraries, _ufunc_methods
+from gpumat import _dispatch, _display, _exchange, _guests, _indexing, _libraries, _ufunc_methods
 from gpumat import fft as fft
 from gpumat import linalg as linalg
 from gpumat import special as special
@@ -36,11 +36,13 @@ from gpumat._views import *
 if _TYPE_CHECKING:
     from gpumat import cuda as cuda
     from gpumat import random as random
+    from gpumat import testing as testing
     from gpumat._kernel import kernel as kernel
 
 __version__ = "0.1.0"
 
 _from_numpy = _dispatch.from_numpy(_np, __name__)
+_guests.follow("dask.array", "gpumat._dask")
 
 
 def load_ipython_extension(shell: _Any) -> None:
@@ -52,6 +54,6 @@ def __getattr__(name: str) -> _Any:
     """What is slow to import, and the names of NumPy that gpumat lacks."""
     if name == "kernel":
         return _importlib.import_module("gpumat._kernel").kernel
-    if name in ("cuda", "random"):
+    if name in ("cuda", "random", "testing"):
         return _importlib.import_module(f"gpumat.{name}")
     return _from_numpy(name)

@@ -32,6 +32,10 @@ class Unsupported(NotImplementedError):
     """Raised, before any write, by a function that leaves these arguments to NumPy."""
 
 
+class NeedsCuda(Unsupported):
+    """The arguments are fine, but the work takes one of NVIDIA's libraries."""
+
+
 def device_of(*values: object) -> Device:
     """The device of the first matrix among the values or in their lists, or the current one."""
     return _first_device(values) or _core.device()
@@ -44,6 +48,16 @@ def _first_device(values: Iterable[object]) -> Device | None:
         if isinstance(value, (list, tuple)) and value and (found := _first_device(value)):
             return found
     return None
+
+
+def has_items(values: Iterable[object]) -> bool:
+    """Whether any matrix among the values, or in their lists, is not empty."""
+    return any(
+        has_items(value)
+        if isinstance(value, (list, tuple))
+        else type(value) is DeviceMatrix and value.size
+        for value in values
+    )
 
 
 def _holds_numbers(value: object) -> bool:
@@ -118,6 +132,8 @@ def run_on_host(
 
 
 def _report(name: str, why: str, device: Device) -> None:
+    if listener := _core._hooks.get("fallback"):
+        listener(name, why)
     if device.kind == "cpu":
         return
     _core._count_fallback()
@@ -133,8 +149,9 @@ def fall_back(
     function: Callable[..., Any], name: str, args: Any, kwargs: Mapping[str, Any], why: str = ""
 ) -> Any:
     """Run a NumPy function on the host. On a GPU device, count that and warn once."""
-    given = _first_device((*args, *kwargs.values()))
-    if given:
+    values = (*args, *kwargs.values())
+    given = _first_device(values)
+    if given and has_items(values):  # Dask tries functions on empty matrices, to learn their types
         _report(name, why, given)
     result = run_on_host(function, given or _core.device(), args, kwargs)
     if not given and (made := _first_device((result,))):
@@ -176,6 +193,8 @@ def implements(reference: Callable[..., Any]) -> Callable[[Function], Function]:
         def wrapper(*args: Any, **kwargs: Any) -> Any:
             device = device_of(*args, *kwargs.values())
             if device.kind == "cpu":
+                if rehearse := _core._hooks.get("rehearse"):
+                    rehearse(function, args, kwargs)
                 return run_on_host(reference, device, args, kwargs)
             try:
                 return function(*args, **kwargs)
@@ -201,9 +220,10 @@ def __array_function__(
     caller = sys._getframe().f_back
     if caller and str(caller.f_globals.get("__name__")).startswith(_PLOTTERS):
         return run_on_downloads(function, *args, **kwargs)
-    if ours := _implementations.get(function):
-        return ours(*args, **kwargs)
-    return fall_back(function, function.__name__, args, kwargs)
+    with a.device:  # NumPy does not pass like= on: it arrives only as `a`
+        if ours := _implementations.get(function):
+            return ours(*args, **kwargs)
+        return fall_back(function, function.__name__, args, kwargs)
 
 
 def _is_scipys(ufunc: np.ufunc) -> bool:

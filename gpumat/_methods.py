@@ -1,7 +1,9 @@
 """The few methods and attributes of DeviceMatrix that are quicker to say in Python."""
 
+import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,6 +12,9 @@ from gpumat._core import DeviceMatrix
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_SHORT_FLAGS = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable", "O": "owndata"}
+_FLAGS = (*_SHORT_FLAGS.values(), "is_scalar")
+
 
 def method(function: Function) -> Function:
     """Also make the function a method of DeviceMatrix."""
@@ -17,17 +22,29 @@ def method(function: Function) -> Function:
     return function
 
 
-class Flags(NamedTuple):
+class Flags:
     """Contiguity ignores padding, so it tells which reshapes are views, as in NumPy."""
 
-    c_contiguous: bool
-    f_contiguous: bool
-    writeable: bool
-    is_scalar: bool
+    def __init__(self, matrix: DeviceMatrix, *values: bool) -> None:
+        self._matrix = matrix
+        self.c_contiguous, self.f_contiguous, self._writeable, self.is_scalar, self.owndata = values
 
-    def __getitem__(self, name: str) -> bool:  # type: ignore[override]
-        short = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable"}
-        return bool(self._asdict()[short.get(name, name.lower())])
+    @property
+    def writeable(self) -> bool:
+        return self._writeable
+
+    @writeable.setter
+    def writeable(self, write: bool) -> None:
+        self._matrix.setflags(bool(write))
+        self._writeable = bool(write)
+
+    def __getitem__(self, name: str) -> bool:
+        if (name := _SHORT_FLAGS.get(name, name.lower())) not in _FLAGS:
+            raise KeyError(f"there is no flag {name!r}")
+        return getattr(self, name)
+
+    def __repr__(self) -> str:
+        return f"Flags({', '.join(f'{name}={self[name]}' for name in _FLAGS)})"
 
 
 def _flat_item(a: DeviceMatrix, position: int) -> DeviceMatrix:
@@ -42,6 +59,20 @@ _core._hooks.update(flags=Flags, flat_item=_flat_item)
 @method
 def __contains__(a: DeviceMatrix, value: object) -> bool:
     return bool(_core.any(a == value))
+
+
+@method
+def __sizeof__(a: DeviceMatrix) -> int:
+    """With the bytes on the device: an owner's with its padding, a view's distinct items."""
+    steps = [(n, abs(stride)) for n, stride in zip(a.shape, a.strides, strict=True) if stride]
+    nbytes = a.itemsize * math.prod(n for n, _ in steps)
+    if a.flags.owndata:
+        nbytes = max([nbytes, *(n * stride for n, stride in steps if n > 1)])
+    return object.__sizeof__(a) + (nbytes if a.size and not a.is_freed else 0)
+
+
+# Above ndarray's 0, so that Dask joins mixed chunks with our functions, and below Dask's own 11.
+DeviceMatrix.__array_priority__ = 10.0
 
 
 @method
@@ -75,6 +106,15 @@ def byteswap(a: DeviceMatrix, inplace: bool = False) -> DeviceMatrix:
         octets = part[..., None].view("uint8")
         octets[...] = octets[..., ::-1]
     return result
+
+
+@method
+def dump(a: DeviceMatrix, file: Any) -> None:
+    """Write the matrix as a pickle, to a path or to an open file."""
+    if hasattr(file, "write"):
+        file.write(a.dumps())
+    else:
+        Path(file).write_bytes(a.dumps())
 
 
 @method

@@ -86,7 +86,7 @@ def test_page(page, device, tmp_path):
         pytest.skip(f"{'; '.join(skipped)}; any other blocks passed")
 
 
-@pytest.mark.only("cpu")
+@pytest.mark.gpumat_only("cpu")
 def test_a_broken_example_fails_and_names_its_line(device, tmp_path):
     page = tmp_path / "page.md"
     lines = [

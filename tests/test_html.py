@@ -183,13 +183,13 @@ def test_a_large_matrix_takes_one_pass_and_no_temporary(dtype, big):
     assert len(view.png) < 12_000
 
 
-@pytest.mark.only("cpu")
+@pytest.mark.gpumat_only("cpu")
 def test_magnitudes_of_a_large_matrix_on_cpu():
     host = ints(96, 96, dtype="complex64").repeat(17, 0).repeat(17, 1)
     shows(View(up(host)), abs(host[::17, ::17]).astype(float))
 
 
-@pytest.mark.only("cpu")
+@pytest.mark.gpumat_only("cpu")
 def test_importing_gpumat_leaves_out_notebook_code(tmp_path):
     loaded = run_python("print(*sys.modules)", tmp_path)
     assert not {"gpumat._html", "gpumat._magics", "IPython", "scipy"} & set(loaded)

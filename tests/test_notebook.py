@@ -73,7 +73,7 @@ def test_errors_reach_the_user(shell):
             shell.run_line_magic("gputime", code)
 
 
-@pytest.mark.only("cpu")
+@pytest.mark.gpumat_only("cpu")
 def test_the_tour_is_stored_without_outputs():
     cells = [cell for cell in json.loads(TOUR.read_text())["cells"] if cell["cell_type"] == "code"]
     assert {(len(cell["outputs"]), cell["execution_count"]) for cell in cells} == {(0, None)}

@@ -75,7 +75,7 @@ PyObject *gmpy_borrow(const gmpy_loan *offer, void (*repay)(void *lender), void 
         status = gm_array_adopt(&array, offer->context, offer->dtype, &layout, block);
     PyObject *matrix = gmpy_check(status) ? NULL : gmpy_wrap(&array);
     if (matrix) {
-        array.buffer->is_shared = true;
+        array.buffer->is_shared = ((gmpy_matrix *)matrix)->is_view = true;
         ((gmpy_matrix *)matrix)->is_readonly = offer->is_readonly;
     }
     return matrix;
