@@ -4,23 +4,24 @@ import argparse
 from pathlib import Path
 
 import gpumat as gm
-from benchmarks import cases, dask_arrays, ecosystem, first_run, numpy_code, report
+from benchmarks import cases, dask_arrays, ecosystem, first_run, numpy_code, pairs, report
 from benchmarks.libraries import PEERS, gpumat_on, peers_of
 from benchmarks.measure import (
     measure,
     measure_bookkeeping,
-    measure_cold,
     measure_import,
     measure_start,
+    run_cold,
 )
 from benchmarks.report import Row
 
 GROUPS = {**cases.GROUPS, **numpy_code.GROUPS, **ecosystem.GROUPS, **dask_arrays.GROUPS}
+ALL_GROUPS = ["start", "first_run", *GROUPS, *pairs.GROUPS]
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("groups", nargs="*", help=f"any of start, first_run, {', '.join(GROUPS)}")
+    parser.add_argument("groups", nargs="*", help=f"any of {', '.join(ALL_GROUPS)}")
     parser.add_argument(
         "--device", help="cuda is timed beside the peers, opencl beside cuda, cpu beside NumPy"
     )
@@ -29,7 +30,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--seconds", type=float, default=0.02, help="the length of one round")
     parser.add_argument("--out", type=Path, default=Path("build/benchmarks"))
     arguments = parser.parse_args()
-    if unknown := set(arguments.groups) - {"start", "first_run", *GROUPS}:
+    if unknown := set(arguments.groups) - set(ALL_GROUPS):
         parser.error(f"no such group: {', '.join(unknown)}")
     return arguments
 
@@ -45,7 +46,7 @@ def main() -> None:
     device = gm.device(arguments.device)
     libraries = [gpumat_on(device), *peers_of(device, arguments.peers.split(","))]
     names = [library.name for library in libraries]
-    everything = ["start", "first_run", *(name for name in GROUPS if name != "portable")]
+    everything = [name for name in ALL_GROUPS if name != "portable"]
     lines: list[str] = []
     rows: list[Row] = []
     failures: list[str] = []
@@ -63,7 +64,14 @@ def main() -> None:
     )
     say(", ".join(f"{name} {version}" for name, version in versions.items()) + ".")
     for group in arguments.groups or (everything if device.kind == "cuda" else ["portable"]):
-        say(f"\n## {group.replace('_', ' ').capitalize()}\n\n{report.header(names)}")
+        columns = pairs.NAMES if group in pairs.GROUPS else names
+        say(f"\n## {group.replace('_', ' ').capitalize()}\n\n{report.header(columns)}")
+        if group in pairs.GROUPS:
+            with device:
+                for row in pairs.GROUPS[group](dict(zip(names, libraries, strict=True))):
+                    rows.append(row)
+                    say(report.line(row, columns, bandwidth))
+            continue
         if group == "start":
             rows.append(Row(group, "process start to first result", measure_start(libraries), 1.7))
             say(report.line(rows[-1], names, bandwidth))
@@ -80,7 +88,8 @@ def main() -> None:
         ]
         if group == "first_run":
             for name, (script, target) in first_run.SCRIPTS.items():
-                rows.append(Row(group, name, measure_cold(script, runners), target))
+                seconds = {each.name: run_cold(script(each.xp.__name__)) for each in runners}
+                rows.append(Row(group, name, seconds, target))
                 say(report.line(rows[-1], names, bandwidth))
             continue
         first = len(rows)

@@ -7,7 +7,6 @@ import sys
 import tempfile
 import time
 import timeit
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -92,16 +91,13 @@ def measure_start(libraries: list[Library]) -> dict[str, float]:
     }
 
 
-def measure_cold(script: Callable[[str], str], libraries: list[Library]) -> dict[str, float]:
-    """The seconds that a script reports for each library's module, with empty kernel caches."""
-
-    def run(module: str) -> float:
-        with tempfile.TemporaryDirectory() as empty:
-            caches = dict.fromkeys(("XDG_CACHE_HOME", "CUPY_CACHE_DIR", "CUDA_CACHE_PATH"), empty)
-            command = [sys.executable, "-c", script(module)]
-            return float(subprocess.check_output(command, env={**os.environ, **caches}))
-
-    return {library.name: run(library.xp.__name__) for library in libraries}
+def run_cold(script: str) -> float:
+    """The seconds that a script reports, with empty kernel caches."""
+    with tempfile.TemporaryDirectory() as empty:
+        caches = dict.fromkeys(("XDG_CACHE_HOME", "CUPY_CACHE_DIR", "CUDA_CACHE_PATH"), empty)
+        return float(
+            subprocess.check_output([sys.executable, "-c", script], env=os.environ | caches)
+        )
 
 
 def measure_import() -> float:

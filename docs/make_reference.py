@@ -64,10 +64,10 @@ def exceptions() -> Iterator[str]:
 def main() -> None:
     names = {name: value for name, value in vars(gm).items() if name[0] != "_"}
     ufuncs = {name for name, value in names.items() if type(value) is type(gm.add)}
-    others = {name for name, value in names.items() if callable(value)} - ufuncs
+    others = {name for name, value in names.items() if callable(value)} - ufuncs | {"kernel"}
     modules = {"gpumat": others} | {
         module.__name__: module.__all__
-        for module in (gm.linalg, gm.fft, gm.random, gm.special, gm.testing)
+        for module in (gm.linalg, gm.fft, gm.random, gm.special, gm.testing, gm.cuda)
     }
     print(
         PAGE.format(

@@ -6,7 +6,16 @@ from typing import Any as _Any
 
 import numpy as _np
 
-from gpumat import _dispatch, _display, _exchange, _guests, _indexing, _libraries, _ufunc_methods
+from gpumat import (
+    _core,
+    _dispatch,
+    _display,
+    _exchange,
+    _guests,
+    _indexing,
+    _libraries,
+    _ufunc_methods,
+)
 from gpumat import fft as fft
 from gpumat import linalg as linalg
 from gpumat import special as special
@@ -39,10 +48,17 @@ if _TYPE_CHECKING:
     from gpumat import testing as testing
     from gpumat._kernel import kernel as kernel
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _from_numpy = _dispatch.from_numpy(_np, __name__)
 _guests.follow("dask.array", "gpumat._dask")
+
+
+def _stream(name: str, *arguments: _Any) -> _Any:
+    return getattr(_importlib.import_module("gpumat._streaming"), name)(*arguments)
+
+
+_core._hooks["stream"] = _stream
 
 
 def load_ipython_extension(shell: _Any) -> None:

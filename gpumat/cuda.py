@@ -50,7 +50,7 @@ _REFLECTION = (
 template <class T> constexpr long gm_type<T *> = gm_type<T> / 1000 * 1000 + gm_type<T> % 100 + 100;
 template <class T> constexpr long gm_type<const T *> = gm_type<T *> + 100;
 template <long...> struct gm_numbers;
-template <class... T> gm_numbers<gm_type<T>...> *gm_describe(void (*)(T...));
+template <class... T> __device__ gm_numbers<gm_type<T>...> *gm_describe(void (*)(T...));
 template <class> __global__ void gm_signature() {}
 """
 )

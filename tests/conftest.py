@@ -7,7 +7,8 @@ os.environ.setdefault("GPUMAT_COMPILE_BUDGET", "inf")
 # Compiling is most of the suite's time on PoCL, and these cut it to a third.
 os.environ.setdefault("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable")
 os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
-os.environ.setdefault("SCIPY_ARRAY_API", "1")
+os.environ.setdefault("SCIPY_ARRAY_API", "1")  # SciPy reads this when it is first imported
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or JAX takes most of the GPU
 
 import pytest
 

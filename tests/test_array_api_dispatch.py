@@ -1,9 +1,5 @@
 """SciPy and scikit-learn compute on a matrix's device, and give what they give for NumPy."""
 
-import os
-
-os.environ["SCIPY_ARRAY_API"] = "1"  # SciPy reads this once, when it is first imported
-
 import warnings
 
 import numpy as np

@@ -7,13 +7,14 @@ from pathlib import Path
 import pytest
 from cuda import pathfinder
 from helpers import any_one_device, run_python
+from test_cuda_module import NESTED, SOURCE
 
 pytestmark = any_one_device
 
 ROOT = Path(__file__).parents[1]
 
 EVERY_KERNEL = """
-    import contextlib
+    import contextlib, types
 
     def zeros(dtype, *shape):
         return gm.empty(shape, dtype)
@@ -46,6 +47,15 @@ EVERY_KERNEL = """
     rng, x = gm.random.default_rng(), zeros("f", 9)
     gm.compute(rng.gamma(2, size=9) + rng.poisson(2, 9) + rng.binomial(9, 0.5, 9) + rng.integers(9))
     gm.compute(sum(getattr(gm.special, name)(x) for name in ("erf", "ndtr", "expit", "gammaln")))
+
+    loop = gm.kernel(
+        "const T a[][], struct { T b[]; int n; } s",
+        "atomic_add(&s.b(i), max(norm(a, j), abs(s.n)));",
+        "i, j",
+        preamble="const int W[] = {2}; T norm(const T m[][], int i) { return pow(m(i, 0), *W); }",
+    )
+    for dtype in "fdl":
+        loop(zeros(dtype, 3, 3), types.SimpleNamespace(b=zeros(dtype, 3), n=1), over=(3, 3))
 
     def multiply(path, dtype, m, k):
         os.environ["GPUMAT_MATMUL"] = path
@@ -108,6 +118,19 @@ def test_every_kernel_compiles(architecture, run_on_mock):
     ]
     kernels = {name for path in sources for name in re.findall(r"\b(gm_\w+)\(", path.read_text())}
     assert set(run_on_mock(EVERY_KERNEL, architecture).split()) == kernels
+
+
+@pytest.mark.usefixtures("toolkit")
+def test_a_module_learns_its_parameters_from_the_compiler(run_on_mock):
+    script = f"""
+        module, x = gm.cuda.Module({SOURCE + NESTED!r}), gm.empty(4, "int32")
+        module.parent(x, 1, grid=1, block=1)
+        try:
+            module.row_sums(x, 0, 0, x, grid=1, block=1)
+        except TypeError as error:
+            print(error)
+    """
+    assert run_on_mock(script).endswith("row_sums: argument 1 must be float32, not int32")
 
 
 FAILING_CALL = """

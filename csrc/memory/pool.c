@@ -74,7 +74,7 @@ void gm_pool_trim(gm_pool *pool)
     pool->peak = pool->used;
 }
 
-static gm_status measure_available(gm_pool *pool)
+gm_status gm_pool_measure(gm_pool *pool)
 {
     int64_t free_bytes, total_bytes;
     GM_TRY(pool->device->ops->memory(pool->device, &free_bytes, &total_bytes));
@@ -132,7 +132,7 @@ gm_status gm_pool_alloc(gm_block **out, gm_pool *pool, int64_t nbytes)
     gm_block *block = pool->caches ? take_cached(pool, nbytes) : NULL;
     if (!block) {
         if (pool->caches && nbytes > large_bytes)
-            GM_TRY(measure_available(pool)); /* other programs come and go */
+            GM_TRY(gm_pool_measure(pool)); /* other programs come and go */
         GM_TRY(take_fresh(&block, pool, nbytes));
     }
     block->references = 1;
@@ -184,7 +184,7 @@ gm_status gm_pool_init_device(gm_pool *pool, gm_device *device)
                       .allocator = {device->ops->alloc, device->ops->release},
                       .caches = gm_device_runs_kernels(device),
                       .limit = INT64_MAX};
-    return measure_available(pool);
+    return gm_pool_measure(pool);
 }
 
 static gm_status alloc_host(gm_device *device, void **handle, int64_t nbytes)

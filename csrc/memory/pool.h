@@ -38,9 +38,10 @@ struct gm_pool {
 gm_status gm_pool_init_device(gm_pool *, gm_device *);
 void gm_pool_init_host(gm_pool *, gm_device *);
 
-/* Call these two between the device's `enter` and `leave`. */
+/* Call these three between the device's `enter` and `leave`. */
 gm_status gm_pool_alloc(gm_block **out, gm_pool *, int64_t nbytes);
 void gm_pool_trim(gm_pool *);
+gm_status gm_pool_measure(gm_pool *); /* brings `available` up to date */
 
 /* A block for memory that the pool did not allocate. `nbytes` of it count as used. On failure the
  * memory has not been given back. */

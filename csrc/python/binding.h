@@ -143,7 +143,9 @@ PyObject *gmpy_as_matrix(PyObject *, gm_context *);
 /* Writes a scalar or any array-like, as `array[...] = value` does. */
 int gmpy_assign_object(const gm_array *, PyObject *value);
 PyObject *gmpy_download(const gm_array *);
-int gmpy_download_into(PyArrayObject *, const gm_array *);
+/* For `mark`, see array/transfer.h. */
+int gmpy_upload_into(const gm_array *, PyArrayObject *, int64_t mark);
+int gmpy_download_into(PyArrayObject *, const gm_array *, int64_t mark);
 
 /* An `out=` argument. Work on an ndarray goes through a matrix that stands in for it. */
 typedef struct {
@@ -243,6 +245,12 @@ PyObject *gmpy_apply(gm_op, PyObject *const *inputs, const gmpy_options *);
 gm_op gmpy_ufunc_op(PyObject *ufunc);
 int gmpy_ufunc_init(PyObject *module);
 
+/* ---- streaming.c */
+
+/* The device, as a borrowed reference, if work on these operands should run in tiles. Otherwise
+ * NULL, with no exception. Any operand may be NULL. */
+PyObject *gmpy_streaming_device(PyObject *const *operands, int count);
+
 /* ---- kernel.c */
 
 int gmpy_kernel_init(PyObject *module);
@@ -254,7 +262,8 @@ extern PyMethodDef gmpy_operator_methods[], gmpy_view_methods[], gmpy_scalar_met
     gmpy_reduce_methods[], gmpy_dlpack_methods[];
 extern PyMethodDef gmpy_create_functions[], gmpy_view_functions[], gmpy_reduce_functions[],
     gmpy_matmul_functions[], gmpy_forward_functions[], gmpy_primitive_functions[],
-    gmpy_dlpack_functions[], gmpy_cuda_interface_functions[], gmpy_cuda_module_functions[];
+    gmpy_dlpack_functions[], gmpy_cuda_interface_functions[], gmpy_cuda_module_functions[],
+    gmpy_streaming_functions[];
 extern PyGetSetDef gmpy_view_attributes[], gmpy_cuda_interface_attributes[];
 
 /* Another view of a matrix's buffer. */

@@ -96,7 +96,7 @@ static int assign_matrix(const gm_array *to, PyObject *matrix)
     return gmpy_assign(to, &term);
 }
 
-static int assign_host(const gm_array *to, PyArrayObject *host)
+int gmpy_upload_into(const gm_array *to, PyArrayObject *host, int64_t mark)
 {
     gm_context *context = gm_array_context(to);
     gm_host_array from;
@@ -105,7 +105,7 @@ static int assign_host(const gm_array *to, PyArrayObject *host)
     bool is_same_shape = gm_layout_same_shape(&from.layout, &to->layout),
          is_same_type = dtype_of(host) == to->dtype;
     if (context->runs_kernels && is_same_shape && is_same_type)
-        return GMPY_RUN(context, gm_upload(to, &from, 0));
+        return GMPY_RUN(context, gm_upload(to, &from, mark));
 
     /* The device casts faster, if it has the type and room to spare for it. */
     int64_t nbytes = PyArray_NBYTES(host);
@@ -120,7 +120,8 @@ static int assign_host(const gm_array *to, PyArrayObject *host)
                    : gmpy_lend(context, host);
     if (!source)
         return -1;
-    int result = casts_here ? assign_host(to, (PyArrayObject *)source) : assign_matrix(to, source);
+    int result = casts_here ? gmpy_upload_into(to, (PyArrayObject *)source, mark)
+                            : assign_matrix(to, source);
     Py_DECREF(source);
     return result;
 }
@@ -135,7 +136,7 @@ static int assign_recognized(const gm_array *to, PyObject *value)
     gm_term term = {GM_TERM_SCALAR, to->dtype, .scalar = {{0, 0}}};
     int result;
     if (host && PyArray_NDIM(host))
-        result = assign_host(to, host);
+        result = gmpy_upload_into(to, host, 0);
     else
         result = gmpy_pack_scalar(&term.scalar, to->dtype, host ? (PyObject *)host : value)
                      ? -1
@@ -161,7 +162,7 @@ PyObject *gmpy_upload(gm_context *context, PyArrayObject *host, gm_dtype dtype, 
     if (gmpy_parse_order(&order, letter, &layout, (int)PyArray_ITEMSIZE(host)))
         return NULL;
     PyObject *matrix = gmpy_empty(context, dtype, &layout, &order);
-    if (matrix && assign_host(gmpy_array(matrix), host))
+    if (matrix && gmpy_upload_into(gmpy_array(matrix), host, 0))
         Py_CLEAR(matrix);
     return matrix;
 }
@@ -220,7 +221,7 @@ static int announce_download(const gm_array *array)
 }
 
 /* Shapes and types are equal, and `host` is in the native byte order. */
-static int fetch(PyArrayObject *host, const gm_array *array, bool is_pinned)
+static int fetch(PyArrayObject *host, const gm_array *array, bool is_pinned, int64_t mark)
 {
     gm_context *context = gm_array_context(array);
     if (announce_download(array))
@@ -234,7 +235,7 @@ static int fetch(PyArrayObject *host, const gm_array *array, bool is_pinned)
     gm_host_array to;
     describe(&to, host);
     to.is_pinned = is_pinned;
-    return GMPY_RUN(context, gm_download(&to, array, 0));
+    return GMPY_RUN(context, gm_download(&to, array, mark));
 }
 
 /* Leaves *out NULL if the pool of pinned memory is full. */
@@ -258,7 +259,7 @@ PyObject *gmpy_download(const gm_array *array)
          GMPY_RUN(context, take_pinned(&block, context, gm_array_bytes(array)))))
         return NULL;
     PyObject *host = gmpy_ndarray_over(block, array->dtype, &layout);
-    if (host && fetch((PyArrayObject *)host, array, block && context->device->ops->pin))
+    if (host && fetch((PyArrayObject *)host, array, block && context->device->ops->pin, 0))
         Py_CLEAR(host);
     return host;
 }
@@ -270,7 +271,7 @@ static int check_host_destination(PyArrayObject *host)
     return checked ? PyArray_FailUnlessWriteable(host, "the destination") : -1;
 }
 
-int gmpy_download_into(PyArrayObject *host, const gm_array *array)
+int gmpy_download_into(PyArrayObject *host, const gm_array *array, int64_t mark)
 {
     if (check_host_destination(host) ||
         gmpy_check_cast(array->dtype, dtype_of(host), NPY_SAME_KIND_CASTING, "to_numpy"))
@@ -283,7 +284,7 @@ int gmpy_download_into(PyArrayObject *host, const gm_array *array)
         return -1;
     }
     if (dtype_of(host) == array->dtype && PyArray_ISNOTSWAPPED(host))
-        return fetch(host, array, false);
+        return fetch(host, array, false, mark);
     PyObject *copy = gmpy_download(array);
     int result = copy ? PyArray_CopyInto(host, (PyArrayObject *)copy) : -1;
     Py_XDECREF(copy);
@@ -327,7 +328,7 @@ PyObject *gmpy_destination_close(gmpy_destination *destination, int result)
     if (!result && destination->matrix != destination->given)
         result = is_written_in_place(host, gmpy_context(destination->matrix))
                      ? announce_download(gmpy_array(destination->matrix))
-                     : gmpy_download_into(host, gmpy_array(destination->matrix));
+                     : gmpy_download_into(host, gmpy_array(destination->matrix), 0);
     Py_DECREF(destination->matrix);
     return result ? NULL : Py_NewRef(destination->given);
 }

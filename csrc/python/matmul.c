@@ -100,8 +100,17 @@ static int multiply_into(const gm_array *out, const factors *self)
     return done ? 0 : -1;
 }
 
+static bool is_destination(PyObject *object)
+{
+    return gmpy_is_matrix(object) || PyArray_Check(object);
+}
+
 static PyObject *matmul_with(PyObject *a, PyObject *b, PyObject *out, const char *precision)
 {
+    PyObject *device = gmpy_streaming_device((PyObject *[]){a, b, out}, 3);
+    if (device && (!out || is_destination(out)))
+        return gmpy_call_hook("stream", "(sOOOOiiz)", "gemm", device, a, b, out ? out : Py_None, 1,
+                              0, precision);
     factors self;
     gmpy_destination destination;
     if (open_factors(&self, a, b, out, precision))
@@ -240,8 +249,13 @@ static PyObject *gemm(PyObject *module, PyObject *arguments, PyObject *keywords)
     factors self;
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "OOO|OOz:gemm",
                                      GMPY_KEYWORDS("a", "b", "c", "alpha", "beta", "precision"), &a,
-                                     &b, &c, &given[0], &given[1], &precision) ||
-        open_factors(&self, a, b, c, precision))
+                                     &b, &c, &given[0], &given[1], &precision))
+        return NULL;
+    PyObject *device = gmpy_streaming_device((PyObject *[]){a, b, c}, 3);
+    if (device && is_destination(c))
+        return gmpy_call_hook("stream", "(sOOOOOOz)", "gemm", device, a, b, c, given[0], given[1],
+                              precision);
+    if (open_factors(&self, a, b, c, precision))
         return NULL;
     gmpy_operand scalars[2];
     if (!gmpy_operands_open(scalars, given, 2, self.context)) {
@@ -274,6 +288,9 @@ static PyObject *saxpy(PyObject *module, PyObject *arguments, PyObject *keywords
                                      GMPY_KEYWORDS("alpha", "x", "y"), &given[0], &given[1],
                                      &given[2]))
         return NULL;
+    PyObject *device = gmpy_streaming_device(given, 3);
+    if (device && is_destination(given[2]))
+        return gmpy_call_hook("stream", "(sOOOO)", "saxpy", device, given[0], given[1], given[2]);
     gm_context *context = gmpy_common_context(given, 3);
     gmpy_operand operands[2];
     gmpy_destination destination;

@@ -179,7 +179,7 @@ static PyObject *matrix_to_numpy(PyObject *self, PyObject *arguments, PyObject *
         return gmpy_download(gmpy_array(self));
     if (!PyArray_Check(out))
         return PyErr_Format(PyExc_TypeError, "out must be a NumPy array, not %R", Py_TYPE(out));
-    return gmpy_download_into((PyArrayObject *)out, gmpy_array(self)) ? NULL : Py_NewRef(out);
+    return gmpy_download_into((PyArrayObject *)out, gmpy_array(self), 0) ? NULL : Py_NewRef(out);
 }
 
 static PyObject *matrix_array(PyObject *self, PyObject *arguments, PyObject *keywords)

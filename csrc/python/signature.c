@@ -262,7 +262,7 @@ PyObject *gmpy_call_close(gmpy_call *self, int result)
     for (int i = 0; i < self->count; i++) {
         if (!result && is_written_back(self, i))
             result = gmpy_download_into((PyArrayObject *)self->objects[i],
-                                        gmpy_array(self->matrices[i]));
+                                        gmpy_array(self->matrices[i]), 0);
         Py_XDECREF(self->matrices[i]);
         Py_DECREF(self->objects[i]);
     }
