@@ -151,8 +151,8 @@ gm_status gm_array_share(const gm_array *array)
 {
     GM_TRY(gm_array_unpad(array));
     GM_TRY(gm_begin_write(array));
-    array->buffer->is_shared = true;
-    return GM_OK;
+    gm_buffer_note_shared(array->buffer);
+    return gm_kernels_settle(&gm_array_context(array)->kernels);
 }
 
 gm_status gm_array_free(const gm_array *array)

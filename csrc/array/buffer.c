@@ -6,14 +6,21 @@
 #include "array/expression.h"
 
 /* Together these keep padding under an eighth of a buffer: a tenth for the pitch, and at most
- * seven spare rows in 512. */
-enum { PITCH_SHARE = 10, NARROWEST_PADDED_BYTES = 128, FEWEST_ROWS_WITH_SPARES = 512 };
+ * seven spare rows in 512. Memory is read in whole sectors, padding too, so an alignment past the
+ * 16 bytes that vector loads need is worth less. */
+enum {
+    PITCH_SHARE = 10,
+    WIDER_PITCH_SHARE = 32,
+    NARROWEST_PADDED_BYTES = 128,
+    FEWEST_ROWS_WITH_SPARES = 512
+};
 
 static int64_t choose_pitch(int64_t width_bytes, int alignment)
 {
     for (; alignment >= 16 && width_bytes >= NARROWEST_PADDED_BYTES; alignment /= 2) {
         int64_t pitch = (width_bytes + alignment - 1) & -(int64_t)alignment;
-        if ((pitch - width_bytes) * PITCH_SHARE <= width_bytes)
+        if ((pitch - width_bytes) * (alignment > 16 ? WIDER_PITCH_SHARE : PITCH_SHARE) <=
+            width_bytes)
             return pitch;
     }
     return width_bytes;

@@ -57,6 +57,12 @@ static inline void gm_buffer_note_write(gm_buffer *buffer)
     buffer->edition = 0;
 }
 
+static inline void gm_buffer_note_shared(gm_buffer *buffer)
+{
+    gm_buffer_note_write(buffer);
+    buffer->is_shared = buffer->context->kernels.launches_at_once = true;
+}
+
 /* Takes over the block or the expression, and releases whatever the buffer had. */
 void gm_buffer_set_contents(gm_buffer *, gm_block *, gm_expression *);
 /* For a pending buffer, or one whose block is about to be replaced by a dense copy. */

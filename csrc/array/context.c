@@ -7,6 +7,11 @@
 
 #include "array/buffer.h"
 
+static gm_status settle(void *context)
+{
+    return gm_kernels_settle(&((gm_context *)context)->kernels);
+}
+
 static gm_status start(gm_context *context, const char *backend, int index)
 {
     GM_TRY(gm_device_open(&context->device, backend, index));
@@ -21,6 +26,8 @@ static gm_status start(gm_context *context, const char *backend, int index)
 
     GM_TRY(gm_context_enter(context));
     gm_status status = gm_pool_init_device(&context->memory, context->device);
+    context->memory.settle = settle;
+    context->memory.owner = context;
     gm_context_leave(context);
     return status;
 }
@@ -95,6 +102,7 @@ gm_status gm_context_wait(gm_context *context)
 {
     if (!context->runs_kernels)
         return GM_OK;
+    GM_TRY(gm_kernels_settle(&context->kernels));
     gm_status status;
     gm_stats.syncs++;
     GM_PROFILED(context->device, wait, "synchronize", 0,
@@ -114,7 +122,6 @@ gm_status gm_context_check_dtype(const gm_context *context, gm_dtype dtype)
 gm_status gm_context_release_memory(gm_context *context)
 {
     GM_TRY(gm_context_wait(context));
-    gm_pool_trim(&context->memory);
-    gm_pool_trim(&context->results);
-    return GM_OK;
+    GM_TRY(gm_pool_trim(&context->memory));
+    return gm_pool_trim(&context->results);
 }

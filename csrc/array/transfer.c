@@ -173,6 +173,7 @@ static gm_status download_by_kernel(gm_context *context, const gm_host_array *to
     gm_program_store(&program, gm_program_load(&program, bits, from->start.handle, &source), handle,
                      &dense);
     GM_TRY(gm_program_map(&program, &context->kernels));
+    GM_TRY(gm_kernels_settle(&context->kernels));
 
     gm_status status;
     GM_UNLOCKED(status = gm_device_wait(device));
@@ -186,12 +187,15 @@ static gm_status transfer_in_order(gm_context *context, const gm_rect *rect,
 {
     lane way = lane_of(context, GM_QUEUE_MAIN);
     bool is_busy = context->kernels.is_busy;
+    bool is_by_kernel = !uploads && is_busy && context->device->ops->map_staging &&
+                        rect_bytes(rect) <= small_bytes / 4;
+    if (!is_by_kernel)
+        GM_TRY(gm_kernels_settle(&context->kernels));
     if (uploads && way.ring->filled_bytes + small_bytes <= slot_bytes &&
         rect_bytes(rect) <= small_bytes)
         return stream_up(way, rect, host);
     gm_status status;
-    if (!uploads && is_busy && context->device->ops->map_staging &&
-        rect_bytes(rect) <= small_bytes / 4)
+    if (is_by_kernel)
         status = download_by_kernel(context, host, rect);
     else
         GM_UNLOCKED(status = uploads ? stream_up(way, rect, host)
@@ -310,6 +314,7 @@ gm_status gm_download(const gm_host_array *to, const gm_array *from, int64_t mar
     gm_device *device = context->device;
     gm_status status = GM_OK;
     if (gm_profilers && !mark) { /* which then tells waiting from copying */
+        GM_TRY(gm_kernels_settle(&context->kernels));
         GM_PROFILED(device, wait, "before a download", 0,
                     GM_UNLOCKED(status = gm_device_wait(device)));
         GM_TRY(status);
@@ -322,6 +327,7 @@ gm_status gm_download(const gm_host_array *to, const gm_array *from, int64_t mar
 
 gm_status gm_set_mark(int64_t *mark, gm_context *context)
 {
+    GM_TRY(gm_kernels_settle(&context->kernels));
     /* Once its fence is used again, a mark stands for a later point, which is still safe. */
     *mark = ++context->marks;
     return context->device->ops->set_fence(context->device,

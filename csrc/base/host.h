@@ -7,11 +7,11 @@
 #include "base/text.h"
 
 /* Core code runs under the host's global lock, except between `unlock` and `relock`. There it may
- * touch only what the lock of its context protects. */
+ * touch only what the lock of its context protects, and call the other hooks. */
 typedef struct {
     void *(*unlock)(void);
     void (*relock)(void *token);
-    /* Fails if the user has pressed Ctrl-C. It can be called with or without the lock. */
+    /* Fails if the user has pressed Ctrl-C. */
     gm_status (*check_interrupt)(void);
     /* Writes the path of an NVIDIA library that suits a driver of the given major version. */
     gm_status (*find_library)(char *path, int capacity, const char *name, int cuda_major);

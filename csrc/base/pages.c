@@ -16,6 +16,13 @@ void gm_pages_advise(void *block, int64_t nbytes)
         madvise((char *)block + skipped, (size_t)nbytes - skipped, MADV_HUGEPAGE);
 }
 
+bool gm_pages_offer(void *block, int64_t nbytes)
+{
+    size_t skipped = -(uintptr_t)block % HUGE_PAGE_BYTES;
+    return !madvise((char *)block + skipped, ((size_t)nbytes - skipped) & -(size_t)HUGE_PAGE_BYTES,
+                    MADV_FREE);
+}
+
 typedef struct {
     volatile char *pages;
     int64_t nbytes;

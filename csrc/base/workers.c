@@ -68,23 +68,31 @@ static void forget_threads(void)
     everyone = (team)TEAM_OF(everyone.most_threads);
 }
 
-static void start_threads(team *crew)
+int gm_workers_cores(void)
 {
-    pthread_atfork(NULL, NULL, forget_threads);
     cpu_set_t cores;
-    int wanted =
-        sched_getaffinity(0, sizeof cores, &cores) ? copiers.most_threads : CPU_COUNT(&cores);
+    return sched_getaffinity(0, sizeof cores, &cores) ? copiers.most_threads : CPU_COUNT(&cores);
+}
 
+bool gm_workers_spawn(void *(*function)(void *), void *argument)
+{
     sigset_t all, before; /* signals belong to the program's own threads */
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
-    for (crew->started = 1; crew->started < gm_min(wanted, crew->most_threads); crew->started++) {
-        if (pthread_create(&thread, NULL, serve, crew))
-            break;
-        pthread_detach(thread);
-    }
+    bool is_started = !pthread_create(&thread, NULL, function, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (is_started)
+        pthread_detach(thread);
+    return is_started;
+}
+
+static void start_threads(team *crew)
+{
+    pthread_atfork(NULL, NULL, forget_threads);
+    int64_t wanted = gm_min(gm_workers_cores(), crew->most_threads);
+    for (crew->started = 1; crew->started < wanted && gm_workers_spawn(serve, crew);)
+        crew->started++;
 }
 
 static void run(team *crew, gm_task task, void *job, int64_t pieces)

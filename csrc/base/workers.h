@@ -1,6 +1,7 @@
 /* Threads for the host's side of large transfers, and for users' kernels on cpu. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef void (*gm_task)(void *job, int64_t piece);
@@ -10,3 +11,7 @@ typedef void (*gm_task)(void *job, int64_t piece);
 void gm_workers_run(gm_task task, void *job, int64_t pieces);
 /* The same, for work that more threads than a copy can use will speed up. */
 void gm_workers_run_on_all_cores(gm_task task, void *job, int64_t pieces);
+
+int gm_workers_cores(void);
+/* Starts a detached thread that takes no signals. */
+bool gm_workers_spawn(void *(*function)(void *), void *argument);

@@ -169,7 +169,9 @@ typedef struct {
 
     /* Definitions that fit the kernel dialect to this device. */
     const char *prelude;
-    /* `load` is called with the host's lock released; `compile` releases it by itself. */
+    /* `open_compiler` may be NULL. The next two are called without the host's lock, and for our own
+     * kernels `compile` is called on any thread, several at once, and outside `enter`. */
+    gm_status (*open_compiler)(gm_device *);
     gm_status (*compile)(gm_device *, gm_text *binary, const gm_unit *);
     gm_status (*load)(gm_device *, gm_kernel *, const gm_text *binary, const char *name);
     gm_status (*launch)(gm_device *, const gm_kernel *, const gm_launch *);

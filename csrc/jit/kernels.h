@@ -10,6 +10,7 @@ typedef struct {
     void (*write)(gm_text *source, const void *key);
     int shared_bytes;
     void (*label)(gm_text *, const void *key); /* for profiles; NULL goes by `name` */
+    bool may_not_compile; /* a user's text, whose errors must come from the call */
 } gm_recipe;
 
 /* Keys are compared as bytes, so they must have no unset padding. */
@@ -25,6 +26,11 @@ typedef struct {
     gm_device *device;
     struct gm_kernel_entry *buckets[GM_KERNEL_BUCKETS];
     bool is_busy; /* a kernel has been launched since the last wait */
+    /* While a new kernel compiles on another thread, launches wait here, and the program goes on to
+     * its next new kernel. Not once memory is shared, since another library would not wait. */
+    struct gm_waiting_launch *backlog, *backlog_end;
+    int backlog_length;
+    bool launches_at_once;
     /* The budget for compiling what could be done without: see gm_kernels_run_if_worthwhile. */
     double free_compiles, repaid_at;
     struct {
@@ -35,12 +41,17 @@ typedef struct {
 
 void gm_kernels_init(gm_kernels *, gm_device *);
 
-/* Runs a statement that starts work on the device, and keeps account of it. */
-#define GM_LAUNCH(kernels, label, ...)                                 \
-    do {                                                               \
-        gm_stats.launches++;                                           \
-        (kernels)->is_busy = true;                                     \
-        GM_PROFILED((kernels)->device, launch, label, 0, __VA_ARGS__); \
+/* Launches the backlog. This must come before any other use of the device's queue or memory. */
+gm_status gm_kernels_settle(gm_kernels *);
+
+/* Runs a statement that sets `status` and starts work on the device, and keeps account of it. */
+#define GM_LAUNCH(kernels, label, ...)                                   \
+    do {                                                                 \
+        if ((kernels)->backlog && (status = gm_kernels_settle(kernels))) \
+            break;                                                       \
+        gm_stats.launches++;                                             \
+        (kernels)->is_busy = true;                                       \
+        GM_PROFILED((kernels)->device, launch, label, 0, __VA_ARGS__);   \
     } while (0)
 
 /* Launches a kernel, compiling it first if need be. */
@@ -51,9 +62,6 @@ gm_status gm_kernels_run(gm_kernels *, const gm_variant *, const gm_launch *);
  * as a compile takes. */
 gm_status gm_kernels_run_if_worthwhile(gm_kernels *, const gm_variant *, const gm_launch *,
                                        double lost_seconds);
-
-/* The binary of a user's module, from the disk cache if it is there. */
-gm_status gm_kernels_compile(gm_text *binary, gm_kernels *, const gm_unit *);
 
 /* Appends "#define name value". */
 void gm_define(gm_text *source, const char *name, int64_t value);

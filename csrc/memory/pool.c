@@ -61,8 +61,14 @@ static void destroy(gm_block *block)
     free(block);
 }
 
-void gm_pool_trim(gm_pool *pool)
+static gm_status settle(const gm_pool *pool)
 {
+    return pool->settle ? pool->settle(pool->owner) : GM_OK;
+}
+
+gm_status gm_pool_trim(gm_pool *pool)
+{
+    GM_TRY(settle(pool));
     for (int bin = 0; pool->cached && bin < GM_POOL_BINS; bin++) {
         for (gm_block *block; (block = pool->bins[bin]);) {
             pool->bins[bin] = block->next;
@@ -72,6 +78,7 @@ void gm_pool_trim(gm_pool *pool)
         }
     }
     pool->peak = pool->used;
+    return GM_OK;
 }
 
 gm_status gm_pool_measure(gm_pool *pool)
@@ -105,12 +112,12 @@ static gm_status take_fresh(gm_block **out, gm_pool *pool, int64_t nbytes)
         return refuse(pool, nbytes);
     /* A program whose sizes keep changing must not fill the device with blocks it cannot reuse. */
     if (nbytes > pool->limit - pool->used - pool->cached || pool->cached > 4 * pool->peak + GM_GIB)
-        gm_pool_trim(pool);
+        GM_TRY(gm_pool_trim(pool));
 
     void *handle;
     gm_status status = pool->allocator.alloc(pool->device, &handle, nbytes);
     if (status == GM_ERR_MEMORY && pool->cached) {
-        gm_pool_trim(pool);
+        GM_TRY(gm_pool_trim(pool));
         status = pool->allocator.alloc(pool->device, &handle, nbytes);
     }
     if (status)
@@ -126,8 +133,23 @@ static gm_status take_fresh(gm_block **out, gm_pool *pool, int64_t nbytes)
     return GM_OK;
 }
 
+static gm_status poison(const gm_block *block)
+{
+    gm_device *device = block->pool->device;
+    GM_TRY(settle(block->pool));
+    return device->ops->set_all_bits(device, block->handle, block->nbytes);
+}
+
+static gm_status count_down(gm_pool *pool)
+{
+    return pool->failing && !--pool->failing
+               ? gm_fail(GM_ERR_MEMORY, "a test made this allocation fail")
+               : GM_OK;
+}
+
 gm_status gm_pool_alloc(gm_block **out, gm_pool *pool, int64_t nbytes)
 {
+    GM_TRY(count_down(pool));
     nbytes = block_size(pool, nbytes);
     gm_block *block = pool->caches ? take_cached(pool, nbytes) : NULL;
     if (!block) {
@@ -138,9 +160,7 @@ gm_status gm_pool_alloc(gm_block **out, gm_pool *pool, int64_t nbytes)
     block->references = 1;
     pool->used += block->nbytes;
     pool->peak = gm_max(pool->peak, pool->used);
-    gm_status status =
-        pool->poisons ? pool->device->ops->set_all_bits(pool->device, block->handle, block->nbytes)
-                      : GM_OK;
+    gm_status status = pool->poisons ? poison(block) : GM_OK;
     if (status)
         gm_block_release(block);
     else
@@ -151,6 +171,7 @@ gm_status gm_pool_alloc(gm_block **out, gm_pool *pool, int64_t nbytes)
 gm_status gm_pool_borrow(gm_block **out, gm_pool *pool, void *handle, int64_t nbytes,
                          void (*give_back)(void *lender), void *lender)
 {
+    GM_TRY(count_down(pool));
     if (nbytes && nbytes > pool->limit - pool->used)
         return refuse(pool, nbytes);
     if (!(*out = malloc(sizeof **out)))

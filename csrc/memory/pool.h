@@ -27,8 +27,12 @@ enum { GM_POOL_BINS = 8 * 64 };
 struct gm_pool {
     gm_device *device;
     gm_allocator allocator;
+    /* May be NULL. It hands the device any work that could still need a cached block. */
+    gm_status (*settle)(void *owner);
+    void *owner;
     bool caches;
-    bool poisons; /* for tests: blocks come with all bits set, which as floats are NaNs */
+    bool poisons;    /* for tests: blocks come with all bits set, which as floats are NaNs */
+    int64_t failing; /* for tests: if n > 0, the nth allocation from now fails */
     int64_t used, cached, peak; /* bytes; `peak` is the most used since the cache was last empty */
     int64_t limit;              /* on used + cached */
     int64_t available;          /* what the device could give us in all, when last asked */
@@ -40,7 +44,7 @@ void gm_pool_init_host(gm_pool *, gm_device *);
 
 /* Call these three between the device's `enter` and `leave`. */
 gm_status gm_pool_alloc(gm_block **out, gm_pool *, int64_t nbytes);
-void gm_pool_trim(gm_pool *);
+gm_status gm_pool_trim(gm_pool *);
 gm_status gm_pool_measure(gm_pool *); /* brings `available` up to date */
 
 /* A block for memory that the pool did not allocate. `nbytes` of it count as used. On failure the

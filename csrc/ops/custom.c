@@ -53,7 +53,8 @@ static int pack_matrix(int64_t *words, const gm_array *array)
 gm_status gm_custom_loop(gm_context *context, const gm_custom_source *source, const gm_layout *over,
                          bool is_serial, const gm_argument *arguments, int count)
 {
-    static const gm_recipe recipe = {"gm_custom", write_source, .label = write_label};
+    static const gm_recipe recipe = {"gm_custom", write_source, .label = write_label,
+                                     .may_not_compile = true};
     GM_TRY(open_gates(arguments, count));
     int64_t size = gm_layout_size(over);
     if (!size)

@@ -1,6 +1,8 @@
 /* Compiling, loading and launching complete CUDA C, for gpumat/cuda.py. */
 #include "python/signature.h"
 
+#include "jit/build.h"
+
 enum { MAX_STRINGS = 1024 };
 
 static gm_context *parse_cuda_device(PyObject *device)
@@ -41,7 +43,7 @@ static PyObject *compile_module(PyObject *module, PyObject *arguments)
         !(context = parse_cuda_device(device)))
         return NULL;
     gm_text binary = {0};
-    PyObject *bytes = GMPY_RUN(context, gm_kernels_compile(&binary, &context->kernels, &unit))
+    PyObject *bytes = GMPY_RUN(context, gm_build_module(&binary, context->device, &unit))
                           ? NULL
                           : PyBytes_FromStringAndSize(binary.data, (Py_ssize_t)binary.length);
     gm_text_release(&binary);

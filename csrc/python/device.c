@@ -82,9 +82,8 @@ static PyObject *device_release_memory(PyObject *self, PyObject *unused)
 static gm_status set_limit(gm_context *context, int64_t limit)
 {
     context->memory.limit = limit;
-    if (context->memory.used + context->memory.cached > limit)
-        gm_pool_trim(&context->memory);
-    return GM_OK;
+    return context->memory.used + context->memory.cached > limit ? gm_pool_trim(&context->memory)
+                                                                 : GM_OK;
 }
 
 static PyObject *device_set_memory_limit(PyObject *self, PyObject *nbytes)
@@ -104,6 +103,14 @@ static PyObject *device_set_poison(PyObject *self, PyObject *is_on)
     bool was_on = pool->poisons;
     pool->poisons = is_on == Py_True;
     return PyBool_FromLong(was_on);
+}
+
+static PyObject *device_fail_allocation(PyObject *self, PyObject *number)
+{
+    gm_pool *pool = &context_of(self)->memory;
+    int64_t left = pool->failing;
+    pool->failing = gm_max(PyLong_AsLongLong(number), 0);
+    return PyErr_Occurred() ? NULL : PyLong_FromLongLong(left);
 }
 
 static PyObject *device_read_profile(PyObject *self, PyObject *unused)
@@ -176,6 +183,9 @@ static PyMethodDef methods[] = {
     {"_read_profile", device_read_profile, METH_NOARGS,
      "_read_profile($self, /)\n--\n\nThe kind, name, count, seconds and bytes of all that was "
      "profiled here."},
+    {"_fail_allocation", device_fail_allocation, METH_O,
+     "_fail_allocation($self, n, /)\n--\n\nMake the nth allocation from now fail, or with 0 none. "
+     "Returns what was left of the count before."},
     {"_set_poison", device_set_poison, METH_O,
      "_set_poison($self, is_on, /)\n--\n\nSet all bits of new memory, padding included. Returns "
      "the "

@@ -3,6 +3,7 @@
 
 #include "array/evaluate.h"
 #include "array/expression.h"
+#include "base/pages.h"
 
 void gmpy_layout_of(gm_layout *out, PyArrayObject *host)
 {
@@ -250,7 +251,8 @@ PyObject *gmpy_evaluate(gm_context *context, const gm_term *term, const gm_order
     }
     if (gmpy_check(gm_term_check(term, context)))
         return NULL;
-    if (term->kind == GM_TERM_CALL && !order && term->result == term->dtype)
+    bool is_small = gm_layout_size(&shape) < GM_MAPPED_BYTES / gm_itemsize(term->dtype);
+    if (is_small && term->kind == GM_TERM_CALL && !order && term->result == term->dtype)
         return gmpy_adopt_result(context, on_host(term, NULL));
     PyObject *matrix = gmpy_empty(context, term->dtype, &shape, order ? order : &natural);
     if (matrix && gmpy_assign(gmpy_array(matrix), term))

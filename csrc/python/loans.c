@@ -67,18 +67,23 @@ PyObject *gmpy_borrow(const gmpy_loan *offer, void (*repay)(void *lender), void 
     layout.offset = (int64_t)((uintptr_t)offer->address % 256);
     gm_block *block;
     gm_array array;
-    gm_status status = gm_pool_borrow(&block, &offer->context->memory,
-                                      offer->address - layout.offset, 0, end_loan, kept);
-    if (status)
+    if (gmpy_check(gm_pool_borrow(&block, &offer->context->memory, offer->address - layout.offset,
+                                  0, end_loan, kept))) {
         end_loan(kept);
-    else
-        status = gm_array_adopt(&array, offer->context, offer->dtype, &layout, block);
-    PyObject *matrix = gmpy_check(status) ? NULL : gmpy_wrap(&array);
-    if (matrix) {
-        array.buffer->is_shared = ((gmpy_matrix *)matrix)->is_view = true;
-        ((gmpy_matrix *)matrix)->is_readonly = offer->is_readonly;
+        return NULL;
     }
-    return matrix;
+    gm_status status = gm_array_adopt(&array, offer->context, offer->dtype, &layout, block);
+    if (status) {
+        gmpy_raise(status);
+        return NULL;
+    }
+    gm_buffer_note_shared(array.buffer);
+    gmpy_matrix *matrix = (gmpy_matrix *)gmpy_wrap(&array);
+    if (matrix) {
+        matrix->is_view = true;
+        matrix->is_readonly = offer->is_readonly;
+    }
+    return (PyObject *)matrix;
 }
 
 PyObject *gmpy_recognize(PyObject *object)

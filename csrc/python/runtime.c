@@ -3,6 +3,7 @@
 
 #include "array/evaluate.h"
 #include "array/plan.h"
+#include "jit/build.h"
 #include "jit/disk_cache.h"
 
 int gmpy_raise(gm_status status)
@@ -74,25 +75,26 @@ static gm_status check_interrupt(void)
 
 static gm_status find_library(char *path, int capacity, const char *name, int cuda_major)
 {
+    PyGILState_STATE state = PyGILState_Ensure();
     PyObject *found = gmpy_call_hook("find_library", "(si)", name, cuda_major), *bytes = NULL;
     if (found && PyUnicode_FSConverter(found, (void *)&bytes))
         snprintf(path, (size_t)capacity, "%s", PyBytes_AsString(bytes));
     Py_XDECREF(found);
     Py_XDECREF(bytes);
+    PyGILState_Release(state);
     return bytes ? GM_OK : GM_ERR_HOST;
 }
 
 static gm_status compile_c(gm_text *binary, const char *source)
 {
+    PyGILState_STATE state = PyGILState_Ensure();
     PyObject *built = gmpy_call_hook("compile_c", "(y)", source);
-    if (!built)
-        return GM_ERR_HOST;
-    size_t nbytes = (size_t)PyBytes_Size(built);
-    char *room = gm_text_extend(binary, nbytes);
+    char *room = built ? gm_text_extend(binary, (size_t)PyBytes_Size(built)) : NULL;
     if (room)
-        memcpy(room, PyBytes_AsString(built), nbytes);
-    Py_DECREF(built);
-    return room ? GM_OK : gm_fail_host_memory();
+        memcpy(room, PyBytes_AsString(built), binary->length);
+    Py_XDECREF(built);
+    PyGILState_Release(state);
+    return room ? GM_OK : built ? gm_fail_host_memory() : GM_ERR_HOST;
 }
 
 static PyObject *set_cache_directory(PyObject *module, PyObject *path)
@@ -215,6 +217,7 @@ int gmpy_runtime_init(PyObject *module)
     static PyStructSequence_Field fields[] = {GM_COUNTERS(COUNTER_FIELD){0}};
     static PyStructSequence_Desc description = {
         "gpumat.Stats", "What this process has done so far.", fields, GM_COUNT(fields) - 1};
+    Py_AtExit(gm_build_wait_for_all);
     gm_host = (gm_host_hooks){unlock, relock, check_interrupt, find_library, compile_c};
     if (!(gmpy.compile_error = PyErr_NewExceptionWithDoc("gpumat.CompileError",
                                                          "A kernel's source does not compile.",

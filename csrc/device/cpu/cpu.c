@@ -6,8 +6,24 @@
 #include "device/cpu/loops.h"
 #include "kernels/sources.h"
 
+/* malloc maps a large block afresh each time, and its page faults cost as much as an operation on
+ * it. So the last few are kept, in a state that lets the system take their pages back. */
+enum { SPARES = 2 };
+static struct {
+    void *memory;
+    int64_t nbytes;
+} spares[SPARES];
+
 static gm_status cpu_alloc(gm_device *device, void **handle, int64_t nbytes)
 {
+    for (int i = 0; i < SPARES; i++) {
+        if (spares[i].nbytes == nbytes) {
+            *handle = spares[i].memory;
+            spares[i].memory = NULL;
+            spares[i].nbytes = 0;
+            return GM_OK;
+        }
+    }
     if (!(*handle = malloc((size_t)nbytes)))
         return gm_fail_host_memory();
     gm_pages_advise(*handle, nbytes);
@@ -16,6 +32,14 @@ static gm_status cpu_alloc(gm_device *device, void **handle, int64_t nbytes)
 
 static void cpu_release(gm_device *device, void *handle, int64_t nbytes)
 {
+    static int turn;
+    if (nbytes >= GM_MAPPED_BYTES && gm_pages_offer(handle, nbytes)) {
+        turn = spares[turn].memory ? (turn + 1) % SPARES : turn;
+        void *displaced = spares[turn].memory;
+        spares[turn].memory = handle;
+        spares[turn].nbytes = nbytes;
+        handle = displaced;
+    }
     free(handle);
 }
 

@@ -43,6 +43,7 @@ static inline void *gm_cuda_matrix(const gm_columns *stack, int64_t index)
                : NULL;
 }
 
+gm_status gm_cuda_open_compiler(gm_device *);
 gm_status gm_cuda_compile(gm_device *, gm_text *binary, const gm_unit *);
 /* Appends the image linked with the library that lets kernels launch kernels. */
 gm_status gm_cuda_link(gm_text *binary, const gm_cuda *, const gm_text *image, bool is_ptx);

@@ -339,6 +339,7 @@ static const gm_device_ops cuda_ops = {
     .stamp = cuda_stamp,
     .time_between = cuda_time_between,
     .prelude = gm_source_prelude_cuda,
+    .open_compiler = gm_cuda_open_compiler,
     .compile = gm_cuda_compile,
     .load = cuda_load,
     .launch = cuda_launch,

@@ -2,7 +2,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/host.h"
 #include "device/cuda/cuda.h"
 
 GM_NVRTC_TYPES(GM_DECLARE_TYPE)
@@ -117,18 +116,22 @@ static gm_status build(gm_text *binary, const gm_cuda *cuda, nvrtcProgram progra
     GM_TRY(choose_target(&target, cuda));
     for (const char *const *name = unit->names; name && *name; name++)
         GM_TRY(check(nvrtc.nvrtcAddNameExpression(program, *name)));
-    gm_status status;
-    GM_UNLOCKED(status = run_compiler(program, &target, unit->options));
-    GM_TRY(status);
+    GM_TRY(run_compiler(program, &target, unit->options));
     return unit->names ? finish_module(binary, cuda, program, &target, unit)
                        : fetch_image(binary, program, &target);
+}
+
+gm_status gm_cuda_open_compiler(gm_device *device)
+{
+    const gm_cuda *cuda = (gm_cuda *)device;
+    if (!nvrtc.nvrtcVersion)
+        GM_TRY(GM_CUDA_LOAD(&nvrtc, cuda, "nvrtc", GM_NVRTC_FUNCTIONS));
+    return choose_target(&(target){0}, cuda);
 }
 
 gm_status gm_cuda_compile(gm_device *device, gm_text *binary, const gm_unit *unit)
 {
     const gm_cuda *cuda = (gm_cuda *)device;
-    if (!nvrtc.nvrtcVersion)
-        GM_TRY(GM_CUDA_LOAD(&nvrtc, cuda, "nvrtc", GM_NVRTC_FUNCTIONS));
     nvrtcProgram program;
     GM_TRY(check(nvrtc.nvrtcCreateProgram(&program, unit->text, "gpumat.cu", 0, NULL, NULL)));
     gm_status status = build(binary, cuda, program, unit);

@@ -206,8 +206,7 @@ static gm_status opencl_compile(gm_device *device, gm_text *binary, const gm_uni
     const opencl *self = (opencl *)device;
     cl_program program;
     CREATE(program, clCreateProgramWithSource, self->context, 1, &source, NULL);
-    gm_status status;
-    GM_UNLOCKED(status = build_binary(binary, self, program));
+    gm_status status = build_binary(binary, self, program);
     cl.clReleaseProgram(program);
     return status;
 }

@@ -153,7 +153,7 @@ static gm_status prepare_and_call(operand *a, operand *b, operand *c, const gm_p
     gm_context *context = gm_array_context(&product->c);
     gm_status status = call(&context->kernels, gm_product_gemm(&prepared));
     if (status == GM_ERR_MEMORY && context->memory.cached) { /* the library allocates for itself */
-        gm_pool_trim(&context->memory);
+        GM_TRY(gm_pool_trim(&context->memory));
         status = call(&context->kernels, gm_product_gemm(&prepared));
     }
     if (status || !c->copy.buffer)
