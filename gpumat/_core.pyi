@@ -605,6 +605,7 @@ _expit: ufunc
 _gammaln: ufunc
 _draw_bits: ufunc
 _draw_scaled: ufunc
+_draw_shuffled: ufunc
 _draw_gamma: ufunc
 _draw_poisson: ufunc
 _draw_binomial: ufunc

@@ -174,6 +174,14 @@ def from_numpy(source: ModuleType, namespace: str) -> Callable[[str], Any]:
     return find
 
 
+@functools.cache
+def own_kernel(name: str, params: str, body: str, index: str = "i") -> _core.Kernel:
+    """For a function that the primitives would take several passes over. Not for cpu."""
+    from gpumat._kernel import kernel  # slow to import
+
+    return kernel(params, body, index, name=name)
+
+
 def answers(*references: object) -> Callable[[Function], Function]:
     """Make the function the one that these NumPy functions call for a DeviceMatrix."""
 

@@ -17,9 +17,13 @@ from gpumat._joining import along
 from gpumat._selecting import take_along_axis
 
 _advancing = threading.Lock()
+# A short order sorts random keys. A long one is a cipher, which mixes well only over many items.
+_LONGEST_SORTED_ORDER = 2**16
 
 
 def _shape_of(size: Any, *parameters: Any) -> tuple[int, ...]:
+    if type(size) is int and size >= 0 and not parameters:
+        return (size,)
     shapes = [
         np.shape(parameter) for parameter in parameters if type(parameter) not in (int, float)
     ]
@@ -50,6 +54,11 @@ def _nonnegative(value: Any, name: str) -> Any:
     return value
 
 
+def _inside_unit(bits: DeviceMatrix) -> DeviceMatrix:
+    """Uniform in (0, 1)."""
+    return ((bits >> 12).astype(float) + 0.5) * 2.0**-52
+
+
 class Generator:
     """Random numbers on a device, with the methods of numpy.random.Generator."""
 
@@ -70,17 +79,18 @@ class Generator:
         """Independent generators."""
         return [Generator(child) for child in self._sequence.spawn(n_children)]
 
-    def _bits(self, size: Any, *parameters: Any) -> DeviceMatrix:
+    def _fresh(self, shape: tuple[int, ...], device: Device) -> DeviceMatrix:
         """64 fresh bits for each item."""
-        shape = _shape_of(size, *parameters)
         count = math.prod(shape)
         with _advancing:
             first, self._counter = self._counter, self._counter + count
-        return _core._draw_bits(_core._counters(shape, first, device_of(*parameters)), self._key)
+        return _core._draw_bits(_core._counters(shape, first, device), self._key)
+
+    def _bits(self, size: Any, *parameters: Any) -> DeviceMatrix:
+        return self._fresh(_shape_of(size, *parameters), device_of(*parameters))
 
     def _open_uniform(self, size: Any, *parameters: Any) -> DeviceMatrix:
-        """In (0, 1)."""
-        return ((self._bits(size, *parameters) >> 12).astype(float) + 0.5) * 2.0**-52
+        return _inside_unit(self._bits(size, *parameters))
 
     def random(self, size: Any = None, dtype: Any = np.float64, out: Any = None) -> Any:
         """Uniform in [0, 1)."""
@@ -134,15 +144,13 @@ class Generator:
 
     def _normal(self, size: Any, dtype: Any, *parameters: Any) -> DeviceMatrix:
         """By Box and Muller's method."""
+        bits = self._bits(size, *parameters)
         if np.dtype(dtype) == np.float32:
-            bits = self._bits(size, *parameters)
             radial = ((bits >> 24).astype(np.float32) + 0.5) * 2.0**-40
             turn = (bits & 0xFFFFFF).astype(np.float32) * 2.0**-24
         else:
-            radial, turn = (
-                self._open_uniform(size, *parameters),
-                self._open_uniform(size, *parameters),
-            )
+            radial, turn = _inside_unit(bits), _inside_unit(self._fresh(bits.shape, bits.device))
+        del bits  # or the kernel would store them too
         return _core.sqrt(-2 * _core.log(radial)) * _core.cos(2 * math.pi * turn)
 
     def standard_normal(self, size: Any = None, dtype: Any = np.float64, out: Any = None) -> Any:
@@ -275,8 +283,12 @@ class Generator:
         return (_core.floor(logarithm / _core.log1p(-on(logarithm.device, p))) + 1).astype(np.int64)
 
     def _order(self, n: int, device: Device) -> DeviceMatrix:
-        with device:
-            return self._bits(n).argsort()
+        if n < _LONGEST_SORTED_ORDER:
+            return self._fresh(_shape_of(n), device).argsort()
+        places = _core._draw_shuffled(
+            _core._counters(n, 0, device), self._fresh((), device), np.uint64(n)
+        )
+        return _core._promise_bounds(places.astype(np.int64), 0, n - 1, True)
 
     def permutation(self, x: Any, axis: int = 0) -> DeviceMatrix:
         """A shuffled copy along an axis, or 0, 1, ..., x - 1 in random order."""

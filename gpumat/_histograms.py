@@ -7,7 +7,7 @@ import numpy as np
 from gpumat import _core
 from gpumat._core import DeviceMatrix
 from gpumat._creation import asarray, on
-from gpumat._dispatch import Unsupported, device_of, implements
+from gpumat._dispatch import Unsupported, device_of, implements, own_kernel
 from gpumat._indexing import Selection
 from gpumat._sorting import searchsorted
 from gpumat._statistics import extremes
@@ -85,6 +85,30 @@ def histogram(
     return counts, edges
 
 
+_INTERPOLATION = (
+    "interp",
+    "const T x[], const double xp[], const double fp[], const double left[], const double right[], "
+    "double y[]",
+    """
+    const double at = x(i);
+    long low = 0, last = shape(xp, 0) - 1;
+    for (long span = last + 1; span > 1; span -= span / 2)
+        low += xp(low + span / 2) <= at ? span / 2 : 0;
+    double value = fp(low);
+    if (at > xp(last) || at < xp(0)) {
+        value = at < xp(0) ? left(0) : right(0);
+    } else if (low < last && at != xp(low)) {
+        const double next = fp(low + 1), slope = (next - value) / (xp(low + 1) - xp(low));
+        double line = slope * (at - xp(low)) + value;
+        if (line != line && at == at)  // an infinite end: try from the other one
+            line = next == value ? value : slope * (at - xp(low + 1)) + next;
+        value = line;
+    }
+    y(i) = value;
+    """,
+)
+
+
 @implements(np.interp)
 def interp(
     x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
@@ -93,14 +117,18 @@ def interp(
     if period is not None:
         raise Unsupported("with a period")
     device = device_of(x, xp, fp)
-    x, xp, fp = on(device, x, float), on(device, xp, float), on(device, fp)
+    x, xp, fp = on(device, x), on(device, xp, float), on(device, fp)
+    x = x if x.dtype.char in "fd" else x.astype(float, casting="safe")
     fp = on(device, fp, complex if fp.dtype.kind == "c" else float)
     if xp.ndim != 1 or xp.shape != fp.shape or xp.size == 0:
         raise ValueError(f"xp and fp must be vectors of one length, not {xp.shape} and {fp.shape}")
-    below = searchsorted(xp[1:], x, "right")
-    slopes = _core.zeros(len(xp), fp.dtype, device=device)
-    slopes[:-1] = (fp[1:] - fp[:-1]) / (xp[1:] - xp[:-1])
-    start, value, slope = (_core._gather(table, (below,), True) for table in (xp, fp, slopes))
-    inside = _core._where(x == start, value, slope * (x - start) + value)
-    inside = _core._where(x > xp[-1, ...], fp[-1, ...] if right is None else right, inside)
-    return _core._where(x < xp[0, ...], fp[0, ...] if left is None else left, inside)
+    result = _core.empty(x.size, fp.dtype, device=device)
+    ends = [
+        fp[at] if end is None else on(device, end, fp.dtype).reshape(1)
+        for end, at in ((left, np.s_[:1]), (right, np.s_[-1:]))
+    ]
+    for part in ("real", "imag")[: 1 + (fp.dtype.kind == "c")]:
+        own_kernel(*_INTERPOLATION)(
+            x.reshape(-1), xp, *(getattr(y, part) for y in (fp, *ends, result))
+        )
+    return result.reshape(x.shape) if x.ndim else result[0]

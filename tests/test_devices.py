@@ -237,3 +237,21 @@ def test_exit_with_live_and_pending_matrices(tmp_path):
 def test_a_child_process_finds_the_same_devices(tmp_path):
     models = run_python("print(*(device.model for device in gm.devices()))", tmp_path)
     assert models == " ".join(device.model for device in gm.devices()).split()
+
+
+@needs_kernels
+def test_launches_keep_their_order_while_kernels_compile(tmp_path):
+    script = """
+        def run(xp):
+            x, kept = xp.asarray(np.arange(40.0)), []
+            for step in (xp.sqrt, xp.floor, xp.negative, xp.square, xp.cumsum, xp.sqrt, xp.floor):
+                x[1:] = step(x + 1)[1:] if step is not xp.sqrt else step(abs(x))[:-1]
+                kept.append(x.max())
+                if step is xp.square:
+                    gm.release_memory()
+                    x += np.ones(40)
+            return [float(item) for item in kept]
+        print(run(gm) == run(np))
+        gm.compute(gm.tanh(gm.ones(3)))  # still compiling at the exit
+    """
+    assert run_python(script, tmp_path, XDG_CACHE_HOME=str(tmp_path)) == ["True"]

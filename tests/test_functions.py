@@ -290,3 +290,12 @@ def test_long_sorts_of_integers_in_a_narrow_range():
 def test_a_whole_number_quantile_is_the_item_itself():
     hosts = np.array([1, np.inf, -np.inf]), np.array([5, 2**62 + 1])
     agree(lambda xp, x, i: [xp.quantile(x, 1), xp.quantile(i, [0, 1])], *hosts)
+
+
+def test_interp_at_knots_ends_and_special_values():
+    knots, values = np.array([0, 1, 2, 2, 4, 5.0]), np.array([1, np.inf, np.inf, 3, -1, 7])
+    x = np.array([[-1, 0, 0.5, 1.5, 2], [3, 4.5, 5, 6, np.nan]], "float32")
+    agree(lambda xp, x, k, v: xp.interp(x, k, v, right=9), x, knots, values)
+    agree(lambda xp, x, k, v: xp.interp(x, k[3:], v[3:] * (1 + 2j), 5j), x[:, :4], knots, values)
+    agree(lambda xp, x, k, v: xp.interp(x, k[:1], v[:1]), x, knots, values)
+    agree(lambda xp, k, v: xp.interp(3, k, v), knots, values)

@@ -156,3 +156,16 @@ def test_softmax_and_logsumexp_do_not_overflow():
     close(gm.special.logsumexp(x[0], b=np.full(33, 2)), total[0] + np.log(2))
     close(gm.special.softmax(x[2:], 1), np.exp(x[2:] - total[2:, None]))
     close(gm.special.log_softmax(x[2:], 1), x[2:] - total[2:, None])
+
+
+def test_a_long_permutation_is_one_and_shows_no_pattern():
+    n = 70_001
+    order = gm.random.default_rng(5).permutation(n).to_numpy()
+    with gm.device("cpu"):
+        same(gm.random.default_rng(5).permutation(n), order)
+    np.testing.assert_array_equal(np.sort(order), np.arange(n))
+    # Chi-squared on 16 by 16 cells has 225 to 255 degrees of freedom, and a deviation of 23.
+    for first, second in [(np.arange(n), order), *((order, np.roll(order, k)) for k in (1, 256))]:
+        for cell in (lambda x: x * 16 // n, lambda x: x % 16):
+            counts = np.bincount(16 * cell(first) + cell(second))
+            assert 130 < ((counts - n / 256) ** 2).sum() * 256 / n < 350

@@ -11,6 +11,13 @@ typedef struct {
     gm_layout layout;
 } gm_array;
 
+static inline void gm_array_copy_view(gm_array *to, const gm_array *from)
+{
+    to->buffer = from->buffer;
+    to->dtype = from->dtype;
+    gm_layout_copy(&to->layout, &from->layout);
+}
+
 static inline gm_context *gm_array_context(const gm_array *array)
 {
     return array->buffer->context;

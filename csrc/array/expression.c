@@ -49,7 +49,7 @@ static void copy_input(gm_expression *expression, gm_term *copy, const gm_term *
         return;
     gm_reader *reader = &expression->readers[expression->reader_count++];
     reader->expression = expression;
-    reader->array = *input->array;
+    gm_array_copy_view(&reader->array, input->array);
     gm_list_push(&reader->array.buffer->readers, &reader->link);
     copy->array = &reader->array;
 }
@@ -67,7 +67,7 @@ static gm_status record(const gm_array *result, const gm_term *term)
     if (!expression)
         return gm_fail_host_memory();
     expression->result = result->buffer;
-    expression->layout = result->layout;
+    gm_layout_copy(&expression->layout, &result->layout);
     expression->operations = total.operations;
     expression->leaves = total.leaves;
     expression->was_inlined = false;

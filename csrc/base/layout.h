@@ -30,6 +30,18 @@ static inline int64_t gm_layout_size(const gm_layout *layout)
     return size;
 }
 
+/* Quicker than assigning the whole struct, most of which is unused. */
+static inline void gm_layout_copy(gm_layout *to, const gm_layout *from)
+{
+    enum { USUAL_DIMS = 4 };
+    to->ndim = from->ndim;
+    to->offset = from->offset;
+    __builtin_memcpy(to->shape, from->shape, USUAL_DIMS * sizeof *to->shape);
+    __builtin_memcpy(to->strides, from->strides, USUAL_DIMS * sizeof *to->strides);
+    if (from->ndim > USUAL_DIMS)
+        *to = *from;
+}
+
 static inline gm_phrase gm_layout_describe(const gm_layout *layout)
 {
     return gm_describe_shape(layout->ndim, layout->shape);

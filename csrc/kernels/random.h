@@ -25,6 +25,34 @@ INLINE u64 draw_scaled(u64 a, u64 b)
     return (a >> 32) * (b >> 32) + (middle >> 32) + (other >> 32);
 }
 
+/* Where a permutation of [0, n), chosen by the key, sends a position. It is a Feistel network on
+ * the position's row and column in a near-square table. What lands past n is sent through again. */
+INLINE u64 draw_shuffled(u64 position, u64 key, u64 n)
+{
+    if (position >= n) /* a lane past the end, whose walk might never come back */
+        return 0;
+    u32 bits = 1;
+    while (n >> 2 * bits > 1)
+        bits++;
+    const u32 rows = (u32)((n - 1) >> bits) + 1, mask = (1u << bits) - 1;
+    u32 row = (u32)(position >> bits), column = (u32)position & mask;
+    do {
+        for (u32 round = 0; round < 16; round++) {
+            u32 mixed = ((round % 2 ? column : row) + (u32)key + round * 0x9e3779b9u) * 0x85ebca6bu;
+            mixed = (mixed ^ mixed >> 15 ^ (u32)(key >> 32)) * 0xc2b2ae35u;
+            mixed = (mixed ^ mixed >> 13) * 0x27d4eb2fu;
+            if (round % 2) {
+                row += (u32)((u64)mixed * rows >> 32);
+                row -= row < rows ? 0 : rows;
+            } else {
+                column = (column + (mixed >> (32 - bits))) & mask;
+            }
+        }
+        position = (u64)row << bits | column;
+    } while (position >= n);
+    return position;
+}
+
 #if HAS_FLOAT64
 /* A method that rejects needs any number of draws, so each item has a stream of its own. */
 typedef struct {

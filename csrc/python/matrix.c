@@ -10,7 +10,7 @@ PyObject *gmpy_wrap(const gm_array *array)
         gm_buffer_abandon(array->buffer);
         return NULL;
     }
-    matrix->array = *array;
+    gm_array_copy_view(&matrix->array, array);
     matrix->is_readonly = matrix->is_locked = matrix->is_scalar = false;
     matrix->is_view = array->buffer->owners > 1;
     matrix->weak_references = NULL;

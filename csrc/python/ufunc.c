@@ -75,9 +75,9 @@ static int build(call *made, gm_op op, const gmpy_operand *operands, const gmpy_
         if (gmpy_promote(&result, operands[1].type, operands[2].type))
             return -1;
         dtypes[1] = dtypes[2] = result;
-    } else if (op == GM_OP_draw_binomial) {
+    } else if (count == 3) { /* the random draws */
         dtypes[0] = GM_UINT64;
-        dtypes[1] = dtypes[2] = result = GM_FLOAT64;
+        dtypes[1] = dtypes[2] = result = op == GM_OP_draw_binomial ? GM_FLOAT64 : GM_UINT64;
     } else {
         gmpy_loop loop;
         if (gmpy_resolve(&loop, op, operands[0].type, count > 1 ? operands[1].type : 0,
