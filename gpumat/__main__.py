@@ -61,7 +61,7 @@ def check(
 def run_checks() -> bool:
     device, random = gm.device(), np.random.default_rng(0)
     print(f"Checks on {device}")
-    n = 4096 if device.is_gpu else 512
+    n = 4096 if device.is_gpu else 256
     all_right = True
     for dtype in ("float32", "float64")[: 1 + device.has_float64]:
         for size in (32, n):

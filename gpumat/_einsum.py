@@ -28,7 +28,7 @@ def _spell(sublist: Any) -> str:
 @functools.lru_cache(256)
 def _parse(subscripts: str, ndims: tuple[int, ...]) -> tuple[tuple[str, ...], str]:
     """One label for each axis of the inputs and of the output."""
-    left, arrow, output = subscripts.replace(" ", "").partition("->")
+    left, arrow, output = (part.replace(" ", "") for part in subscripts.partition("->"))
     terms = left.split(",")
     if len(terms) != len(ndims):
         raise ValueError(f"{subscripts!r} has {len(terms)} operands, but {len(ndims)} were given")

@@ -33,8 +33,14 @@ def _unpickle(version: int, *fields: Any) -> DeviceMatrix:
         raise pickle.UnpicklingError(
             f"this matrix was stored in format {version}, by a newer gpumat"
         )
-    dtype, shape, order, is_scalar, data = fields
-    matrix = DeviceMatrix(np.frombuffer(data, dtype).reshape(shape, order=order))
+    try:
+        dtype, shape, order, is_scalar, data = fields
+        items = np.frombuffer(data, dtype).reshape(shape, order=order)
+        if items.shape != shape or dtype[0] not in "<|" or order not in ("C", "F"):
+            raise ValueError(f"it claims {dtype}, the shape {shape} and the order {order}")
+        matrix = DeviceMatrix(items)
+    except (TypeError, ValueError) as error:
+        raise pickle.UnpicklingError(f"this stored matrix is damaged: {error}") from error
     return matrix[()] if is_scalar else matrix
 
 

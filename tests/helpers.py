@@ -65,8 +65,9 @@ def agree(function, *hosts, compare=same):
         compare(matrix, array)
 
 
-def used():
-    gc.collect()
+def used(collects=True):
+    if collects:
+        gc.collect()
     gm.synchronize()
     return gm.memory_info().used
 

@@ -5,12 +5,24 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import any_one_device, counting, ints, needs_kernels, reals, run_python, same, up, used
+from helpers import (
+    any_one_device,
+    counting,
+    ints,
+    needs_kernels,
+    reals,
+    resident,
+    run_python,
+    same,
+    up,
+    used,
+)
 
 import gpumat as gm
 
@@ -132,18 +144,30 @@ def test_ctrl_c_still_reaches_python(tmp_path):
 
 
 def test_threads_transfer_compute_and_free_at_once(device):
-    shared = up(ints(300, 300))
+    """GPUMAT_TEST_SECONDS makes this a long run, which also watches the host's memory."""
+    side, seconds = 1500 if device.is_gpu else 40, float(os.environ.get("GPUMAT_TEST_SECONDS", 1))
+    factor, tally = ints(side, 9), gm.zeros(8, "int64")
+    shared, deadline = up(factor), time.monotonic() + seconds
 
     def work(seed):
-        host = ints(300 + seed, 300, seed=seed)
-        x = up(host, device=device)
-        pending = x + 1
-        x.free()
-        return np.array_equal((pending @ shared).to_numpy(), (host + 1) @ ints(300, 300))
+        host = ints(side + seed, side, seed=seed)
+        want, rounds, sizes = (host + 1) @ factor, 0, []
+        while rounds < 4 or time.monotonic() < deadline:
+            x = up(host, device=device)
+            pending = x + 1
+            x.free()
+            tally[seed : seed + 1] += 1
+            assert np.array_equal((pending @ shared).to_numpy(), want)
+            assert np.array_equal(pending.T.to_numpy()[-1], host[:, -1] + 1)
+            rounds += 1
+            if rounds % 100 == 0:
+                sizes.append(resident())
+        assert not sizes or sizes[-1] < sizes[len(sizes) // 2] + 2**26
+        return rounds
 
     start = used()
     with ThreadPoolExecutor(8) as pool:
-        assert all(pool.map(work, range(64)))
+        assert list(pool.map(work, range(8))) == tally.tolist()
     assert used() <= start
 
 
@@ -255,3 +279,26 @@ def test_launches_keep_their_order_while_kernels_compile(tmp_path):
         gm.compute(gm.tanh(gm.ones(3)))  # still compiling at the exit
     """
     assert run_python(script, tmp_path, XDG_CACHE_HOME=str(tmp_path)) == ["True"]
+
+
+def test_a_spawned_worker_takes_and_gives_matrices(tmp_path):
+    script = """
+        import multiprocessing, operator
+        x = gm.arange(5) * 2
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            print(*pool.apply(operator.add, (x, x)).tolist())
+    """
+    assert run_python(script, tmp_path) == ["0", "4", "8", "12", "16"]
+
+
+@needs_kernels
+def test_a_cache_that_cannot_be_written_leaves_no_litter(tmp_path):
+    script = """
+        (gm.ones(3) + 1).tolist()
+        for name in os.listdir("gpumat"):  # a write to a slot now fails at its last step
+            os.remove(f"gpumat/{name}")
+        for slot in range(16384):
+            os.mkdir(f"gpumat/{slot:04x}")
+        print(float((gm.ones(3) * 3).max()), len(os.listdir("gpumat")))
+    """
+    assert run_python(script, tmp_path, XDG_CACHE_HOME=str(tmp_path)) == ["3.0", "16384"]
