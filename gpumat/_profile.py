@@ -75,6 +75,8 @@ class profile:
         self.seconds = time.perf_counter() - self._began
         if kind is not KeyboardInterrupt:  # reading would wait for the work that was given up on
             rows = _difference(_all_rows(), self._before)
+            at_work = {row.device for row in rows if row.kind != "wait"}
+            rows = [row for row in rows if row.device in at_work]
             self.rows = tuple(sorted(rows, key=lambda row: -row.seconds))
 
     def _table(self) -> list[tuple[str, ...]]:

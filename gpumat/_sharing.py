@@ -46,12 +46,15 @@ def from_dlpack(
 
 def recognize(x: Any) -> Any:
     """A matrix over the memory of another library's CUDA array. Anything else is returned as is."""
-    interface = getattr(x, "__cuda_array_interface__", None)
+    interface = None if type(x) is DeviceMatrix else getattr(x, "__cuda_array_interface__", None)
     if interface is None:
         return x
-    # PyTorch names no stream here, but orders its current one with ours through DLPack.
-    if "stream" not in interface and not interface["data"][1] and hasattr(x, "__dlpack__"):
-        return from_dlpack(x)
+    # PyTorch and JAX name no stream here, though their work may be under way. DLPack orders it.
+    if interface.get("stream") is None and hasattr(x, "__dlpack__"):
+        shared = from_dlpack(x)
+        if interface["data"][1]:
+            shared.setflags(write=False)
+        return shared
     dtype, stream = np.dtype(interface["typestr"]), interface.get("stream")
     if interface.get("mask") is not None:
         raise TypeError("gpumat cannot take a masked array, whose mask would be lost")

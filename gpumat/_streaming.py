@@ -177,7 +177,8 @@ class _Plan(NamedTuple):
     depth: int
 
 
-def _plan(a: Any, b: Any, c: Any, device: Device, is_symmetric: bool) -> _Plan:
+def _plan(a: Any, b: Any, c: Any, device: Device, is_symmetric: bool, blocks: int) -> _Plan:
+    """`blocks` is how many matrices of the result's block size are needed."""
     (m, k), n = a.shape, b.shape[1]
     is_half = np.result_type(a.dtype, b.dtype) == np.float16
     itemsize = max(np.result_type(a.dtype, b.dtype).itemsize, c.itemsize, 4)
@@ -192,7 +193,10 @@ def _plan(a: Any, b: Any, c: Any, device: Device, is_symmetric: bool) -> _Plan:
     # Each halving of rows or columns uploads an operand once more, and one of the depth does not.
     # But the sums of float16 slabs must be kept in float32, which is slower.
     weights = (1, 1, 1 / 8 if is_half else 8)
-    while 2 * (sides[0] * sides[1] + sides[2] * (sides[0] + sides[1])) > most and max(sides) > 1:
+    while (
+        blocks * sides[0] * sides[1] + 2 * sides[2] * (sides[0] + sides[1]) > most
+        and max(sides) > 1
+    ):
         axis = max(range(3), key=lambda i: (sides[i] > 1) * sides[i] * weights[i])
         for i in (0, 1) if is_symmetric and axis < 2 else (axis,):
             sides[i] = _half(sides[i])
@@ -226,13 +230,20 @@ def _multiply(pipeline: Pipeline, a: Any, b: Any, c: Any, scaling: _Scaling) -> 
     if abs(c.strides[0]) < abs(c.strides[1]) and min(c.shape) > 1:
         a, b, c = b.T, a.T, c.T
     (m, k), n, is_symmetric = a.shape, b.shape[1], _is_same_view(a, b.T)
-    plan = _plan(a, b, c, pipeline.device, is_symmetric)
-    slabs, block = _slabs(k, plan.depth), c[: plan.rows, : plan.columns]
+    is_plain = type(scaling.alpha) is int and scaling.alpha == 1 and not scaling.beta
     dtype = np.result_type(a.dtype, b.dtype)
+    plan = _plan(
+        a,
+        b,
+        c,
+        pipeline.device,
+        is_symmetric,
+        1 if is_plain and c.dtype == dtype != np.float16 else 2,
+    )
+    slabs, block = _slabs(k, plan.depth), c[: plan.rows, : plan.columns]
     sums = pipeline.allocate(block, "float32" if dtype == np.float16 and len(slabs) > 1 else dtype)
     a_dock = Dock(pipeline, a[: plan.rows, : plan.depth])
     b_dock = Dock(pipeline, b[: plan.depth, : plan.columns])
-    is_plain = type(scaling.alpha) is int and scaling.alpha == 1 and not scaling.beta
     is_direct = is_plain and sums.dtype == c.dtype and type(c) is not DeviceMatrix
     outlet = (
         None

@@ -78,7 +78,8 @@ def test_each_allocation_can_fail(expression, names, device):
             np.testing.assert_array_equal(names[name], operands[name], err_msg=f"{name}, {turn}")
 
 
-def test_no_reference_leaks(names):
+@pytest.mark.parametrize("part", range(6))
+def test_no_reference_leaks(part, names):
     watched = [*names.values(), None, True, False, gm.DeviceMatrix, gm.device(), np.dtype("f")]
 
     def growth(call, times):
@@ -99,7 +100,7 @@ def test_no_reference_leaks(names):
 
     held = []
     assert leaks(lambda: held.append(names["x"]))
-    assert [text for text in CALLS if leaks(eval(f"lambda: ({text})", names))] == []
+    assert [text for text in CALLS[part::6] if leaks(eval(f"lambda: ({text})", names))] == []
 
 
 @any_one_device

@@ -7,8 +7,9 @@
 
 enum {
     WARP = 32,
-    THREADS_PER_PROCESSOR = 4096, /* two full loads, so that a straggler costs little */
-    LONGEST_UNSPLIT_RUN = 32,     /* items for one thread; past this a second launch pays */
+    THREADS_PER_PROCESSOR = 4096,        /* two full loads, so that a straggler costs little */
+    COLUMN_THREADS_PER_PROCESSOR = 1536, /* one load of threads that each keep several results */
+    LONGEST_UNSPLIT_RUN = 32,            /* items for one thread; past this a second launch pays */
     SHORTEST_SPLIT_RUN = 8,
     MOST_STATE_BYTES = 64, /* for one thread; a group keeps them all in shared memory */
 };
@@ -149,11 +150,14 @@ static geometry deal_out(const gm_program *program, const request *asked, bool m
     }
 
     /* A team is no larger than gives each thread a few items, or than filling the device takes. */
-    int64_t wanted =
-        (int64_t)gm_array_context(asked->out)->device->processors * THREADS_PER_PROCESSOR;
-    int64_t team = gm_clamp(gm_ceil_div(head->items, 4), 1, GM_GROUP_THREADS);
-    int64_t filling = gm_ceil_pow2(gm_ceil_div(wanted, head->outputs)), side_by_side = WARP;
     bool along_kept = key->lane_axis < key->reduction.kept;
+    int64_t wanted =
+        (int64_t)gm_array_context(asked->out)->device->processors *
+        (along_kept && key->lanes > 1 ? COLUMN_THREADS_PER_PROCESSOR : THREADS_PER_PROCESSOR);
+    int64_t filling = gm_ceil_pow2(gm_ceil_div(wanted, head->outputs)), side_by_side = WARP;
+    /* Merging two positions costs as much as several items do. */
+    int64_t few = key->reduction.finds_position && !along_kept && filling < WARP ? 8 : 4;
+    int64_t team = gm_clamp(gm_ceil_div(head->items, few), 1, GM_GROUP_THREADS);
     if (along_kept) {
         if (key->reduction.merging) /* its input is in the cache, and threads are what it lacks */
             side_by_side = gm_clamp(head->outputs / 256, 1, WARP);

@@ -188,15 +188,38 @@ static PyObject *copy_to(PyObject *matrix, gm_context *target)
                                         target->host_object, NULL);
 }
 
-static PyObject *matrix_dlpack(PyObject *self, PyObject *arguments, PyObject *keywords)
+/* By hand, since the general parser would take as long as the rest of an export. */
+static int parse_keywords(PyObject *out[4], PyObject *const *values, Py_ssize_t count,
+                          PyObject *names)
 {
-    PyObject *stream_argument = Py_None, *version = Py_None, *pair = Py_None, *copy = Py_None;
+    static const char *const known[] = {"stream", "max_version", "dl_device", "copy"};
+    for (Py_ssize_t i = 0; !count && names && i < PyTuple_Size(names); i++) {
+        int at = 0;
+        while (at < GM_COUNT(known) &&
+               PyUnicode_CompareWithASCIIString(PyTuple_GetItem(names, i), known[at]))
+            at++;
+        if (at < GM_COUNT(known))
+            out[at] = values[i];
+        else
+            count = 1;
+    }
+    if (count)
+        PyErr_SetString(
+            PyExc_TypeError,
+            "__dlpack__() takes only the keywords stream, max_version, dl_device and copy");
+    return count ? -1 : 0;
+}
+
+static PyObject *matrix_dlpack(PyObject *self, PyObject *const *values, Py_ssize_t count,
+                               PyObject *names)
+{
+    PyObject *given[] = {Py_None, Py_None, Py_None, Py_None};
+    if (parse_keywords(given, values, count, names))
+        return NULL;
+    PyObject *stream_argument = given[0], *version = given[1], *pair = given[2], *copy = given[3];
     int major = 0, minor;
     void *stream;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|$OOOO:__dlpack__",
-                                     GMPY_KEYWORDS("stream", "max_version", "dl_device", "copy"),
-                                     &stream_argument, &version, &pair, &copy) ||
-        (version != Py_None && !PyArg_Parse(version, "(ii)", &major, &minor)))
+    if (version != Py_None && !PyArg_Parse(version, "(ii)", &major, &minor))
         return NULL;
     gm_context *own = gmpy_context(self), *target = parse_target(pair, own);
     int is_copy =
@@ -223,9 +246,9 @@ static PyObject *matrix_dlpack_device(PyObject *self, PyObject *unused)
 }
 
 PyMethodDef gmpy_dlpack_methods[] = {
-    GMPY_WITH_KEYWORDS("__dlpack__", matrix_dlpack,
-                       "__dlpack__($self, /, *, stream=None, max_version=None, dl_device=None, "
-                       "copy=None)\n--\n\nA DLPack capsule that shares this matrix."),
+    {"__dlpack__", (PyCFunction)(void (*)(void))matrix_dlpack, METH_FASTCALL | METH_KEYWORDS,
+     "__dlpack__($self, /, *, stream=None, max_version=None, dl_device=None, copy=None)\n--\n\n"
+     "A DLPack capsule that shares this matrix."},
     {"__dlpack_device__", matrix_dlpack_device, METH_NOARGS,
      "__dlpack_device__($self, /)\n--\n\nDLPack's type and number for this matrix's device."},
     {0},

@@ -228,7 +228,7 @@ static double estimate(gm_choice *choice, const gm_product *product, const gm_de
 
     /* Odd sizes cost float16 most of its rate, and float64 a quarter and the splitting of k. */
     double unsplit = gm_min(size.m, size.n) > 16 ? (double)size.k * 5e-9 : 0;
-    double loss = dtype == GM_FLOAT16   ? 3 * multiply + memory / 2
+    double loss = dtype == GM_FLOAT16   ? 3 * multiply + memory * (size.batch > 1 ? 0.5 : 1.5)
                   : dtype == GM_FLOAT64 ? multiply / 4 + unsplit
                                         : multiply / 20;
     choice->shape = false; /* whether to round up */
