@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import statistics
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -104,7 +105,7 @@ def kernels(peers: dict[str, Library]) -> Iterator[Row]:
         )
         if is_small and importlib.util.find_spec("numba"):
             yield _row("kernels", f"{name} Numba", times[0], _seconds(_numba_saxpy(hosts)), 5)
-    times = [run_cold(_first_compile(module)) for module in _SAXPY]
+    times = [statistics.median(run_cold(_first_compile(name)) for _ in range(3)) for name in _SAXPY]
     yield _row("kernels", "its first call, with empty caches, against CuPy", *times, 2)
 
 

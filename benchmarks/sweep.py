@@ -73,7 +73,8 @@ def _agree(ours: Any, theirs: Any) -> bool:
         return all(map(_agree, ours, theirs))
     if not hasattr(theirs, "get"):
         return True
-    a, b = (np.asarray(x[(np.s_[:8],) * x.ndim].tolist()) for x in (gm.asarray(ours), theirs))
+    ours = gm.asarray(ours)
+    a, b = (np.asarray(x[(np.s_[:8],) * x.ndim].tolist()) * 1.0 for x in (ours, theirs))
     return ours.shape == theirs.shape and np.allclose(
         a, b, 1e-2, 1e-2 * np.abs(b).max(initial=0), True
     )
@@ -105,11 +106,11 @@ def _sweep(variant: str, only: str, part: slice, times: bool) -> Iterator[Timed 
             continue
         try:
             ours, got = _timer(spaces[0], expression)
+            if _is_repeatable(name) and not _agree(got, want):
+                yield f"{expression}, {variant}: the results differ"
         except Exception as error:
             yield f"{expression}, {variant}: {error!r:.100}"
             continue
-        if _is_repeatable(name) and not _agree(got, want):
-            yield f"{expression}, {variant}: the results differ"
         del got, want
         if times:
             first, second = _seconds(ours), _seconds(theirs)

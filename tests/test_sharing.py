@@ -130,6 +130,7 @@ def share_with(library, x):
     return other.as_tensor(x, device="cuda") if library == "torch" else other.asarray(x)
 
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*Grid size 1 will likely")  # Numba sets one item
 writers = pytest.mark.parametrize("library", ["cupy", "torch", "numba.cuda"])
 
 

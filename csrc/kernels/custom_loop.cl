@@ -37,11 +37,11 @@ typedef u32 gmk_index;
 KERNEL(GM_GROUP_THREADS) gm_custom(GMK_HANDLES(GMK_PARAMETER) const gmk_params p)
 {
     begin_kernel();
-    const gmk_index flat = (gmk_index)group_id() * GM_GROUP_THREADS + thread_id();
-    if (flat >= (gmk_index)p.head.count)
-        return;
     GMK_UNPACK
-    GMK_RUN(flat)
+    const gmk_index first = group_id() * (gmk_index)p.head.span;
+    const gmk_index end = MIN(first + (gmk_index)p.head.span, (gmk_index)p.head.count);
+    _Pragma("unroll 1") for (gmk_index flat = first + thread_id(); flat < end;
+                             flat += GM_GROUP_THREADS) GMK_RUN(flat)
 }
 
 #else

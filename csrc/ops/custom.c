@@ -5,6 +5,9 @@
 
 /* Enough pieces to keep every core busy whatever each index costs, and to answer Ctrl-C. */
 enum { CPU_GROUPS = 4096 };
+/* A GPU's thread takes several indices once there are many waves of groups, since starting a thread
+ * takes as long as a simple body. */
+enum { GPU_GROUPS = 16384, MOST_INDICES_PER_THREAD = 4 };
 
 static gm_status open_gates(const gm_argument *arguments, int count)
 {
@@ -61,7 +64,10 @@ gm_status gm_custom_loop(gm_context *context, const gm_custom_source *source, co
         return GM_OK;
     loop_params params;
     params.head.count = size;
-    params.head.span = context->runs_kernels ? GM_GROUP_THREADS : gm_ceil_div(size, CPU_GROUPS);
+    params.head.span = context->runs_kernels
+                           ? GM_GROUP_THREADS * gm_clamp(size / GM_GROUP_THREADS / GPU_GROUPS, 1,
+                                                         MOST_INDICES_PER_THREAD)
+                           : gm_ceil_div(size, CPU_GROUPS);
     for (int axis = 1; axis < over->ndim; axis++)
         params.head.axes[axis - 1] = gm_divider_of(over->shape[axis]);
 
@@ -81,7 +87,7 @@ gm_status gm_custom_loop(gm_context *context, const gm_custom_source *source, co
     }
     params.words[words++] = 0;
 
-    variant_key key = {source, size > INT32_MAX - GM_GROUP_THREADS};
+    variant_key key = {source, size > INT32_MAX};
     gm_status status = gm_kernels_run(
         &context->kernels, &(gm_variant){&recipe, &key, sizeof key},
         &(gm_launch){gm_ceil_div(size, params.head.span),
