@@ -7,13 +7,23 @@ CUDA := $(if $(CUDA_MAJOR),$(if $(filter 12,$(CUDA_MAJOR)),cuda12,cuda13))
 comma := ,
 C_FILES := $(shell find csrc tests -name '*.[ch]' -o -name '*.c[lu]')
 
-.PHONY: demo test benchmark lint format
+.PHONY: demo test sanitize benchmark lint format
 
 demo: .venv/installed
 	$(BIN)/python -m gpumat
 
 test: .venv/installed
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 8 $(PYTEST_FLAGS)
+
+# The suite on a copy that is built with ASan and UBSan. Python frees little at its exit, so the
+# tests look for leaks, and not LeakSanitizer.
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
+sanitize: .venv/installed
+	CFLAGS='$(SANITIZERS)' LDFLAGS='$(SANITIZERS)' $(BIN)/pip install -q --no-deps -U --target build/sanitized .
+	PYTHONPATH=$(CURDIR)/build/sanitized:$(CURDIR) \
+	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)" \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:quarantine_size_mb=8:protect_shadow_gap=0 \
+		$(BIN)/pytest -q -n auto --maxprocesses 8 $(PYTEST_FLAGS)
 
 benchmark: .venv/installed
 	$(BIN)/pip install -q matplotlib

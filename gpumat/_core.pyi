@@ -606,6 +606,7 @@ _gammaln: ufunc
 _draw_bits: ufunc
 _draw_scaled: ufunc
 _draw_shuffled: ufunc
+_draw_normal: ufunc
 _draw_gamma: ufunc
 _draw_poisson: ufunc
 _draw_binomial: ufunc

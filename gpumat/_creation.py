@@ -49,7 +49,7 @@ def asarray(
 
     Another library's GPU array counts as a matrix, so its memory is shared.
     """
-    if type(a) not in (DeviceMatrix, np.ndarray, list):
+    if type(a) is not DeviceMatrix and type(a) is not np.ndarray:
         a = recognize(a)
     if (
         type(a) is DeviceMatrix

@@ -22,11 +22,11 @@ _LONGEST_SORTED_ORDER = 2**16
 
 
 def _shape_of(size: Any, *parameters: Any) -> tuple[int, ...]:
-    if type(size) is int and size >= 0 and not parameters:
-        return (size,)
     shapes = [
         np.shape(parameter) for parameter in parameters if type(parameter) not in (int, float)
     ]
+    if type(size) is int and size >= 0 and not shapes:
+        return (size,)
     if size is None:
         return np.broadcast_shapes(*shapes)
     shape = (
@@ -145,12 +145,10 @@ class Generator:
     def _normal(self, size: Any, dtype: Any, *parameters: Any) -> DeviceMatrix:
         """By Box and Muller's method."""
         bits = self._bits(size, *parameters)
-        if np.dtype(dtype) == np.float32:
-            radial = ((bits >> 24).astype(np.float32) + 0.5) * 2.0**-40
-            turn = (bits & 0xFFFFFF).astype(np.float32) * 2.0**-24
-        else:
-            radial, turn = _inside_unit(bits), _inside_unit(self._fresh(bits.shape, bits.device))
-        del bits  # or the kernel would store them too
+        if np.dtype(dtype) != np.float32:
+            return _core._draw_normal(bits, _inside_unit(self._fresh(bits.shape, bits.device)))
+        radial = ((bits >> 24).astype(np.float32) + 0.5) * 2.0**-40
+        turn = (bits & 0xFFFFFF).astype(np.float32) * 2.0**-24
         return _core.sqrt(-2 * _core.log(radial)) * _core.cos(2 * math.pi * turn)
 
     def standard_normal(self, size: Any = None, dtype: Any = np.float64, out: Any = None) -> Any:

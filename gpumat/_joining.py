@@ -159,13 +159,17 @@ def delete(arr: Any, obj: Any, axis: int | None = None) -> DeviceMatrix:
     return arr[along(axis, kept)]
 
 
+def _is_count(sections: Any) -> bool:
+    return type(sections) is int or not np.ndim(sections)
+
+
 @answers(np.array_split)
 def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[DeviceMatrix]:
     """Views of nearly equal pieces, or of the pieces between some indices."""
     ary = asarray(ary)
     axis = normalize_axis_index(axis, ary.ndim)
     length = ary.shape[axis]
-    if np.ndim(indices_or_sections):
+    if not _is_count(indices_or_sections):
         cuts = [0, *np.asarray(indices_or_sections).tolist(), length]
     else:
         count = int(indices_or_sections)
@@ -179,7 +183,7 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Devic
 def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[DeviceMatrix]:
     """Views of equal pieces, or of the pieces between some indices."""
     pieces = array_split(ary, indices_or_sections, axis)
-    if not np.ndim(indices_or_sections) and pieces[0].shape != pieces[-1].shape:
+    if _is_count(indices_or_sections) and pieces[0].shape != pieces[-1].shape:
         raise ValueError("array split does not result in an equal division")
     return pieces
 
@@ -193,7 +197,7 @@ def vsplit(ary: Any, indices_or_sections: Any) -> list[DeviceMatrix]:
 @answers(np.hsplit)
 def hsplit(ary: Any, indices_or_sections: Any) -> list[DeviceMatrix]:
     """split along the columns."""
-    return split(ary, indices_or_sections, int(np.ndim(ary) > 1))
+    return split(ary, indices_or_sections, int(asarray(ary).ndim > 1))
 
 
 @answers(np.dsplit)

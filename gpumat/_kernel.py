@@ -5,6 +5,7 @@ import math
 import os
 import re
 from collections.abc import Mapping
+from itertools import product
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -62,7 +63,13 @@ class _Writer:
         for position, field, part in _signature.flatten(self.parameters):
             variable = f"v{position}.{respell(field)}" if field else f"v{position}"
             if part.rank:
-                steps.append(f"GMK_TAKE_MATRIX({variable}, {part.rank}, memory{handles}, {word})")
+                frame = f"{variable}.frame"
+                steps.append(f"{frame}.memory = memory{handles} + p.words[{word}];")
+                steps.append(f"{frame}.fault = GMK_FAULT;")
+                for i, (axis, name) in enumerate(
+                    product(range(part.rank), ("shape", "strides")), 1
+                ):
+                    steps.append(f"{frame}.{name}[{axis}] = p.words[{word + i}];")
                 handles, word = handles + 1, word + 1 + 2 * part.rank
             else:
                 steps.append(f"GMK_TAKE_SCALAR({variable}, {self.type_of(part)}, {word})")
@@ -88,13 +95,15 @@ class _Writer:
             for p in self.parameters
             if p.fields
         }
-        head = [f"#define GMK_CHECKS {definition.check:d}"]
+        head = []
         for rank in sorted(self.ranks):
             at = [f"i{axis}" for axis in range(rank)]
+            check = f"GMK_CHECK({rank}, {', '.join(at)})" * definition.check
+            offset = " + ".join(f"i{axis} * frame.strides[{axis}]" for axis in range(rank))
             head += [
                 f"GMK_FRAME({rank})",
                 f"INLINE GLOBAL char *gmk_at{rank}(gmk_frame{rank} frame, int site, "
-                f"long {', long '.join(at)}) {{ GMK_LOCATE({rank}, {', '.join(at)}) }}",
+                f"long {', long '.join(at)}) {{ {check} return frame.memory + ({offset}); }}",
             ]
         head += [*self.matrices.values(), *structs, f"{body};", *self.unpacking(), ""]
         tail = [

@@ -322,11 +322,10 @@ def intersect1d(
 ) -> Any:
     """The sorted items that are in both arrays."""
     device = device_of(ar1, ar2)
+    if not return_indices:
+        first, second = unique(on(device, ar1)), on(device, ar2)
+        return first[isin(first, second)].astype(np.promote_types(first.dtype, second.dtype))
     (first, in_first), (second, in_second) = (unique(on(device, ar), True) for ar in (ar1, ar2))
     shared = isin(first, second)
     items = first[shared].astype(np.promote_types(first.dtype, second.dtype))
-    return (
-        (items, in_first[shared], in_second[searchsorted(second, items)])
-        if return_indices
-        else items
-    )
+    return items, in_first[shared], in_second[searchsorted(second, items)]

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from gpumat import _core
 from gpumat._core import DeviceMatrix
@@ -50,12 +50,14 @@ def shape(a: Any) -> tuple[int, ...]:
 @answers(np.ndim)
 def ndim(a: Any) -> int:
     """The number of axes."""
-    return len(shape(a))
+    return a.ndim if type(a) is DeviceMatrix else np.ndim(a)
 
 
 @answers(np.size)
 def size(a: Any, axis: Any = None) -> int:
     """The number of items, in all or along an axis."""
+    if axis is None and type(a) is DeviceMatrix:
+        return a.size
     return np.size(np.broadcast_to(False, shape(a)), axis)
 
 
@@ -93,6 +95,11 @@ def swapaxes(a: Any, axis1: int, axis2: int) -> DeviceMatrix:
 def moveaxis(a: Any, source: Any, destination: Any) -> DeviceMatrix:
     """A view with some axes moved, and the others in their old order."""
     matrix = asarray(a)
+    if type(source) is type(destination) is int:
+        order = list(range(matrix.ndim))
+        moved = order.pop(normalize_axis_index(source, matrix.ndim, "source"))
+        order.insert(normalize_axis_index(destination, matrix.ndim, "destination"), moved)
+        return matrix.transpose(order)
     source = normalize_axis_tuple(source, matrix.ndim, "source")
     destination = normalize_axis_tuple(destination, matrix.ndim, "destination")
     if len(source) != len(destination):
@@ -127,6 +134,8 @@ def broadcast_to(array: Any, shape: Any, subok: bool = False) -> DeviceMatrix:
 @answers(np.broadcast_arrays)
 def broadcast_arrays(*args: Any, subok: bool = False) -> tuple[DeviceMatrix, ...]:
     """Views of the arrays in their common shape."""
+    if args and all(type(a) is DeviceMatrix and a.shape == args[0].shape for a in args):
+        return args
     device = device_of(args)
     matrices = [on(device, array) for array in args]
     common = np.broadcast_shapes(*(matrix.shape for matrix in matrices))
@@ -153,19 +162,21 @@ def flip(m: Any, axis: Any = None) -> DeviceMatrix:
 @answers(np.flipud)
 def flipud(m: Any) -> DeviceMatrix:
     """A view with the rows reversed."""
-    return flip(m, 0)
+    m = asarray(m)
+    return m[::-1] if m.ndim else flip(m, 0)
 
 
 @answers(np.fliplr)
 def fliplr(m: Any) -> DeviceMatrix:
     """A view with the columns reversed."""
-    return flip(m, 1)
+    m = asarray(m)
+    return m[:, ::-1] if m.ndim > 1 else flip(m, 1)
 
 
 @answers(np.rot90)
 def rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> DeviceMatrix:
     """A view turned by k quarter turns."""
-    first, second = normalize_axis_tuple(axes, np.ndim(m))
+    first, second = normalize_axis_tuple(axes, ndim(m))
     turned = flip(m, [(), (second,), (first, second), (first,)][k % 4])
     return turned.swapaxes(first, second) if k % 2 else turned
 
@@ -197,13 +208,15 @@ def atleast_3d(*arys: Any) -> Any:
 @answers(np.ascontiguousarray)
 def ascontiguousarray(a: Any, dtype: Any = None, *, like: object = None) -> DeviceMatrix:
     """The array in C order, copied only if need be."""
-    return atleast_1d(asarray(a, dtype, "C", like=like))
+    matrix = asarray(a, dtype, "C", like=like)
+    return matrix if matrix.ndim else matrix[None]
 
 
 @answers(np.asfortranarray)
 def asfortranarray(a: Any, dtype: Any = None, *, like: object = None) -> DeviceMatrix:
     """The array in Fortran order, copied only if need be."""
-    return atleast_1d(asarray(a, dtype, "F", like=like))
+    matrix = asarray(a, dtype, "F", like=like)
+    return matrix if matrix.ndim else matrix[None]
 
 
 @answers(np.meshgrid)

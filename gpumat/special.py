@@ -57,10 +57,11 @@ expit, gammaln = _core._expit, _core._gammaln
 
 
 def _floats(*operands: Any) -> list[DeviceMatrix]:
-    """The operands in their common type, which as in SciPy is at least float32."""
+    """The operands in their common type, in double precision unless that is single."""
     device = device_of(operands)
     arrays = [x if type(x) in (int, float, complex) else on(device, x) for x in operands]
-    dtype = np.promote_types(result_type(*arrays), np.float32)
+    dtype = result_type(*arrays)
+    dtype = dtype if dtype.char in "fF" else np.promote_types(dtype, float)
     return [on(device, x, dtype) for x in arrays]
 
 

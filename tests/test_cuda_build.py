@@ -62,13 +62,15 @@ EVERY_KERNEL = """
         x = zeros(dtype, m, k)
         x @ x.T
 
-    for shape in range(11):
+    for shape in range(13):
         multiply(f"tiled{shape}", "float32", 300, 100)
     for dtype in ("bool", "int64", "float16", "float64", "complex128"):
         multiply("direct", dtype, 3, 3)
         multiply("tiled", dtype, 9, 9000)
     for dtype in ("float32", "complex64") if os.environ["MOCK_ARCHITECTURE"] == "90" else ():
         multiply("planes", dtype, 300, 9000)
+    gm.compute([rng.permutation(2**17), gm.interp(x, x, x)])
+    gm.synchronize()
 """
 
 
@@ -135,7 +137,7 @@ def test_a_module_learns_its_parameters_from_the_compiler(run_on_mock):
 
 FAILING_CALL = """
     try:
-        gm.ones(3)
+        gm.ones(3).to_numpy()
     except RuntimeError as error:
         print(error)
 """
@@ -154,7 +156,7 @@ def test_a_missing_library_names_its_cure(run_on_mock):
 def test_drivers_and_gpus_that_do_not_suit_the_libraries(run_on_mock):
     assert "525 or later" in run_on_mock(FAILING_CALL, driver=11080)
     assert "no longer supports" in run_on_mock(FAILING_CALL, architecture=35)
-    assert run_on_mock(FAILING_CALL, architecture=990) == "gm_map"  # through PTX
+    assert run_on_mock(FAILING_CALL, architecture=990).startswith("gm_map")  # through PTX
 
 
 def test_an_unusable_gpu_is_not_passed_over_in_silence(run_on_mock):

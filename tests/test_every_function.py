@@ -83,20 +83,17 @@ def test_no_reference_leaks(part, names):
     watched = [*names.values(), None, True, False, gm.DeviceMatrix, gm.device(), np.dtype("f")]
 
     def growth(call, times):
+        gc.collect(1)
         blocks, counts = sys.getallocatedblocks(), list(map(sys.getrefcount, watched))
         for _ in range(times):
             gm.compute(call())
+        gc.collect(1)
         changes = np.subtract(list(map(sys.getrefcount, watched)), counts)
         return max(sys.getallocatedblocks() - blocks, abs(changes).max())
 
     def leaks(call):
-        """Caches and free lists fill up at first, so only a suspect gets a long, clean look."""
-        growth(call, 1)
-        if growth(call, 12) < 12:
-            return False
-        growth(call, 300)
-        gc.collect()
-        return growth(lambda: (growth(call, 300), gc.collect()), 1) >= 150
+        """Caches and free lists fill up at first, but a leak grows in every stretch."""
+        return all(growth(call, times) >= times for times in (1, 8, 16, 64, 256, 2048))
 
     held = []
     assert leaks(lambda: held.append(names["x"]))

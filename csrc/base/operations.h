@@ -108,6 +108,7 @@
     Y(X, draw_bits,     2, u64,    draw_bits(a, b)) \
     Y(X, draw_scaled,   2, u64,    draw_scaled(a, b)) \
     Y(X, draw_shuffled, 3, u64,    draw_shuffled(a, b, c)) \
+    Y(X, draw_normal,   2, double, draw_normal(a, b)) \
     Y(X, draw_gamma,    2, double, draw_gamma(a, b)) \
     Y(X, draw_poisson,  2, double, draw_poisson(a, b)) \
     Y(X, draw_binomial, 3, double, draw_binomial(a, b, c))

@@ -4,6 +4,10 @@
 /* Below this many items a kernel takes no longer than its launch, whatever its access pattern. */
 enum { LAUNCH_BOUND_ITEMS = 1 << 14, LONG_ITEMS = 1 << 22, SHORTEST_TILED_AXIS = 8 };
 
+/* Past this many steps, arithmetic is a thread's main cost, and more rows only lengthen the code.
+ */
+enum { LIGHT_STEPS = 20 };
+
 /* Walks in the order of the first output, if there is one, in as few axes as the operands allow. */
 static void simplify(gm_program *program)
 {
@@ -100,7 +104,7 @@ gm_status gm_program_map(gm_program *program, gm_kernels *kernels)
             key->lanes = 1;
             gm_program_choose_access(program);
         }
-    } else if (size > LONG_ITEMS) {
+    } else if (size > LONG_ITEMS && key->step_count <= LIGHT_STEPS) {
         /* With few bytes for each thread, starting groups would be the bottleneck. */
         int streams = count_streams(program);
         key->rows = streams < 2 ? 4 : streams < 3 ? 2 : 1;

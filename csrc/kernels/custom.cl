@@ -148,7 +148,7 @@ GMK_ADD_REALS(double, ulong, atom_cmpxchg)
 /* Subtracting from zero leaves no sign on a zero. */
 #define gmk_abs(x) gmk_max(0 - (x), x)
 
-/* With GMK_CHECKS, the first access that is out of range leaves its report here. */
+/* With checks on, the first access that is out of range leaves its report here. */
 typedef struct {
     i32 claims, site;
     i64 unused, sink[2], index[16], shape[16];
@@ -162,25 +162,22 @@ typedef struct {
         i64 shape[rank], strides[rank]; \
     } gmk_frame##rank;
 
-#define GMK_LOCATE(rank, ...)                                               \
-    const i64 at[] = {__VA_ARGS__};                                         \
-    GLOBAL char *item = frame.memory;                                       \
-    bool is_inside = true;                                                  \
-    UNROLL                                                                  \
-    for (int axis = 0; axis < (rank); axis++) {                             \
-        item += at[axis] * frame.strides[axis];                             \
-        is_inside &= !GMK_CHECKS || (u64)at[axis] < (u64)frame.shape[axis]; \
-    }                                                                       \
-    if (is_inside)                                                          \
-        return item;                                                        \
-    if (!frame.fault->claims && !gmk_atomic_add(&frame.fault->claims, 1)) { \
-        frame.fault->site = site;                                           \
-        for (int axis = 0; axis < (rank); axis++) {                         \
-            frame.fault->index[axis] = at[axis];                            \
-            frame.fault->shape[axis] = frame.shape[axis];                   \
-        }                                                                   \
-    }                                                                       \
-    return (GLOBAL char *)frame.fault->sink;
+#define GMK_CHECK(rank, ...)                                                    \
+    const i64 at[] = {__VA_ARGS__};                                             \
+    bool is_inside = true;                                                      \
+    UNROLL                                                                      \
+    for (int axis = 0; axis < (rank); axis++)                                   \
+        is_inside &= (u64)at[axis] < (u64)frame.shape[axis];                    \
+    if (!is_inside) {                                                           \
+        if (!frame.fault->claims && !gmk_atomic_add(&frame.fault->claims, 1)) { \
+            frame.fault->site = site;                                           \
+            for (int axis = 0; axis < (rank); axis++) {                         \
+                frame.fault->index[axis] = at[axis];                            \
+                frame.fault->shape[axis] = frame.shape[axis];                   \
+            }                                                                   \
+        }                                                                       \
+        return (GLOBAL char *)frame.fault->sink;                                \
+    }
 
 /* A matrix of one type. `pointer` and `marker` are never read: they only carry that type. */
 #define GMK_MATRIX(name, item, marker, rank)                 \
@@ -197,15 +194,7 @@ typedef struct {
 
 #define GMK_ITEM(matrix, address) (*(GMK_TYPE_OF((matrix).pointer))(address))
 
-/* These fill a variable from the entry's arguments. */
-#define GMK_TAKE_MATRIX(variable, rank, handle, word)                \
-    variable.frame.memory = handle + p.words[word];                  \
-    variable.frame.fault = GMK_FAULT;                                \
-    UNROLL                                                           \
-    for (int axis = 0; axis < (rank); axis++) {                      \
-        variable.frame.shape[axis] = p.words[word + 1 + 2 * axis];   \
-        variable.frame.strides[axis] = p.words[word + 2 + 2 * axis]; \
-    }
+/* Fills a variable from the entry's arguments. */
 #define GMK_TAKE_SCALAR(variable, type, word)                  \
     {                                                          \
         SCALAR(type, taken, p.words[word], p.words[word + 1]); \

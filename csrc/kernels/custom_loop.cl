@@ -17,17 +17,20 @@ typedef u32 gmk_index;
 #define GMK_DIVIDE QUOTIENT
 #endif
 
-#define GMK_RUN(flat)                                                          \
-    {                                                                          \
-        gmk_index at[GMK_NDIM];                                                \
-        at[0] = (flat);                                                        \
-        UNROLL                                                                 \
-        for (int axis = GMK_NDIM - 1; axis > 0; axis--) {                      \
-            const gmk_index rest = GMK_DIVIDE(at[0], p.head.axes[axis - 1]);   \
-            at[axis] = at[0] - rest * (gmk_index)p.head.axes[axis - 1].length; \
-            at[0] = rest;                                                      \
-        }                                                                      \
-        GMK_CALL(at);                                                          \
+/* Takes an axis off the flat index in at[0], if the loop has that axis. */
+#define GMK_PEEL(axis)                                                     \
+    if (GMK_NDIM > axis) {                                                 \
+        const gmk_index rest = GMK_DIVIDE(at[0], p.head.axes[axis - 1]);   \
+        at[axis] = at[0] - rest * (gmk_index)p.head.axes[axis - 1].length; \
+        at[0] = rest;                                                      \
+    }
+
+#define GMK_RUN(flat)             \
+    {                             \
+        gmk_index at[3] = {flat}; \
+        GMK_PEEL(2)               \
+        GMK_PEEL(1)               \
+        GMK_CALL(at);             \
     }
 
 #ifdef KERNEL
@@ -63,6 +66,7 @@ void gm_custom(char *const *handles, const gmk_params *params, i64 group)
 /* The user's own text follows, and may have its own uses for these names. */
 #undef ALIGNED
 #undef AT
+#undef CALLED
 #undef COMPARE
 #undef GLOBAL
 #undef IS_FINITE

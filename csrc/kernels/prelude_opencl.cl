@@ -5,6 +5,7 @@
 #define KERNEL(threads) kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void
 #define CROWDED_KERNEL(threads, groups) KERNEL(threads)
 #define INLINE static inline __attribute__((always_inline))
+#define CALLED static __attribute__((noinline))
 #define GLOBAL global
 #define LOCAL local
 #define SHARED local

@@ -65,27 +65,36 @@ INLINE double draw_uniform(draw_stream *stream)
     return ((double)(draw_bits(stream->counter++, stream->key) >> 12) + 0.5) * 0x1p-52;
 }
 
+/* Box and Muller's method, from some bits and a uniform number. */
+INLINE double draw_normal(u64 bits, double turn)
+{
+    return sqrt(-2 * log(((double)(bits >> 12) + 0.5) * 0x1p-52)) * cos(6.283185307179586 * turn);
+}
+
 /* Marsaglia and Tsang, "A Simple Method for Generating Gamma Variables". */
-INLINE double draw_gamma(u64 key, double shape)
+CALLED double draw_gamma(u64 key, double shape)
 {
     draw_stream stream = {key, 0};
     if (!(shape > 0 && shape < INFINITY))
         return shape;
     const double boost = shape < 1 ? pow(draw_uniform(&stream), 1 / shape) : 1;
-    const double centre = (shape < 1 ? shape + 1 : shape) - 1.0 / 3;
+    const double centre = (shape < 1 ? shape + 1 : shape) - 1.0 / 3, spread = sqrt(9 * centre);
     for (;;) {
-        const double radius = sqrt(-2 * log(draw_uniform(&stream)));
-        const double normal = radius * cos(6.283185307179586 * draw_uniform(&stream));
-        const double root = 1 + normal / sqrt(9 * centre), cube = root * root * root;
-        if (root > 0 &&
-            log(draw_uniform(&stream)) < normal * normal / 2 + centre * (1 - cube + log(cube)))
+        const u64 bits = draw_bits(stream.counter++, key);
+        const double normal = draw_normal(bits, draw_uniform(&stream)), square = normal * normal;
+        const double root = 1 + normal / spread, cube = root * root * root;
+        if (root <= 0)
+            continue;
+        const double uniform = draw_uniform(&stream);
+        if (uniform < 1 - 0.0331 * square * square ||
+            log(uniform) < square / 2 + centre * (1 - cube + log(cube)))
             return boost * centre * cube;
     }
 }
 
 /* Small means by inversion; others by Hörmann's PTRS, from "The transformed rejection method for
  * generating Poisson random variables". */
-INLINE double draw_poisson(u64 key, double mean)
+CALLED double draw_poisson(u64 key, double mean)
 {
     draw_stream stream = {key, 0};
     if (!(mean >= 10)) {
@@ -111,7 +120,7 @@ INLINE double draw_poisson(u64 key, double mean)
 }
 
 /* Likewise, with BTRS from Hörmann's "The generation of binomial random variates". */
-INLINE double draw_binomial(u64 key, double trials, double probability)
+CALLED double draw_binomial(u64 key, double trials, double probability)
 {
     draw_stream stream = {key, 0};
     const double p = probability > 0.5 ? 1 - probability : probability, odds = p / (1 - p);

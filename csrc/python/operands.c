@@ -42,6 +42,15 @@ static int open_operand(gmpy_operand *out, PyObject *object, gm_context *context
         out->object = Py_NewRef(object);
         return 0;
     }
+    gm_dtype dtype = GM_BOOL;
+    PyArray_Descr *descr =
+        PyArray_IsScalar(object, Number) ? PyArray_DescrFromScalar(object) : NULL;
+    bool is_scalar = descr && gmpy_find_dtype(&dtype, descr);
+    Py_XDECREF((PyObject *)descr);
+    if (is_scalar) {
+        *out = (gmpy_operand){Py_NewRef(object), (int)dtype};
+        return 0;
+    }
     PyObject *recognized = gmpy_recognize(object);
     if (recognized != object) {
         out->object = recognized;
@@ -52,7 +61,6 @@ static int open_operand(gmpy_operand *out, PyObject *object, gm_context *context
     PyArrayObject *host = gmpy_host_array(object, NULL);
     if (!host)
         return -1;
-    gm_dtype dtype = GM_BOOL;
     gmpy_find_dtype(&dtype, PyArray_DESCR(host));
     out->type = (int)dtype;
     out->object = PyArray_NDIM(host) ? gmpy_lend(context, host) : Py_NewRef((PyObject *)host);

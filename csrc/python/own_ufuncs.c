@@ -9,6 +9,7 @@
 
 typedef uint64_t u64;
 #define INLINE static inline
+#define CALLED static
 #define UNROLL
 #define HAS_FLOAT64 1
 #include "kernels/random.h"
@@ -38,7 +39,7 @@ GM_DRAW_FORMULAS(DRAW_LOOP, )
 
 #define NUMBER_OF(type) _Generic((type)0, u64: NPY_UINT64, double: NPY_DOUBLE)
 #define SPECIAL_ROW(X, name, formula) \
-    {GM_OP_##name, 2, {name##_f32, name##_f64}, {NPY_FLOAT, NPY_FLOAT, NPY_DOUBLE, NPY_DOUBLE}},
+    {GM_OP_##name, 2, {name##_f64, name##_f32}, {NPY_DOUBLE, NPY_DOUBLE, NPY_FLOAT, NPY_FLOAT}},
 #define DRAW_ROW(X, name, inputs, type, formula) \
     {GM_OP_##name,                               \
      1,                                          \

@@ -5,6 +5,7 @@
 #define CROWDED_KERNEL(threads, groups) \
     extern "C" __global__ __launch_bounds__(threads, groups) void
 #define INLINE static __device__ __forceinline__
+#define CALLED static __device__ __noinline__ /* for what is too long to repeat in each lane */
 #define GLOBAL
 #define LOCAL
 #define SHARED __shared__
