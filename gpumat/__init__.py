@@ -19,6 +19,7 @@ from gpumat import (
 from gpumat import fft as fft
 from gpumat import linalg as linalg
 from gpumat import special as special
+from gpumat._comparing import *
 from gpumat._core import *
 from gpumat._creation import *
 from gpumat._devices import *
@@ -54,11 +55,15 @@ _from_numpy = _dispatch.from_numpy(_np, __name__)
 _guests.follow("dask.array", "gpumat._dask")
 
 
-def _stream(name: str, *arguments: _Any) -> _Any:
-    return getattr(_importlib.import_module("gpumat._streaming"), name)(*arguments)
+def _on_demand(module: str, name: str) -> _Any:
+    return lambda *args: getattr(_importlib.import_module(f"gpumat.{module}"), name)(*args)
 
 
-_core._hooks["stream"] = _stream
+_core._hooks.update(
+    compile_c=_on_demand("_c_compiler", "compile_c"),
+    stream_gemm=_on_demand("_streaming", "gemm"),
+    stream_saxpy=_on_demand("_streaming", "saxpy"),
+)
 
 
 def load_ipython_extension(shell: _Any) -> None:

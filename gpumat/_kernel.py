@@ -2,7 +2,6 @@
 
 import functools
 import math
-import os
 import re
 from collections.abc import Mapping
 from itertools import product
@@ -210,30 +209,6 @@ def _make(definition: Definition) -> Kernel:
     return _core._make_kernel(definition, signature, ndim, definition.check, definition.serial)
 
 
-def _compile_c(source: bytes) -> bytes:
-    import shlex
-    import subprocess
-    import tempfile
-
-    flags = "-xc -std=c11 -O2 -ffp-contract=off -fsigned-char -fno-strict-aliasing -fPIC -shared"
-    compiler = shlex.split(os.environ.get("CC") or "cc")
-    with tempfile.NamedTemporaryFile(suffix=".so") as built:
-        command = [*compiler, *flags.split(), "-Werror=implicit", "-", "-o", built.name, "-lm"]
-        try:
-            done = subprocess.run(
-                command, input=source, capture_output=True, env={**os.environ, "LC_ALL": "C"}
-            )
-        except OSError as error:
-            raise RuntimeError(
-                f"on cpu, gpumat.kernel() needs a C compiler, and {compiler[0]!r} cannot be run "
-                f"({error.strerror}). Install gcc or clang, or name one in the variable CC"
-            ) from None
-        if done.returncode:
-            raise CompileError(done.stderr.decode(errors="replace"))
-        with open(built.name, "rb") as file:  # the linker has replaced the first one
-            return file.read()
-
-
 def _describe(kernel: Kernel) -> str:
     return f"<gpumat.Kernel {kernel._definition.name}({kernel._definition.params})>"
 
@@ -242,5 +217,4 @@ def _reduce(kernel: Kernel) -> tuple[Any, ...]:
     return _make, (kernel._definition,)
 
 
-_core._hooks["compile_c"] = _compile_c
 Kernel.__repr__, Kernel.__reduce__ = _describe, _reduce  # type: ignore[method-assign, assignment]

@@ -10,6 +10,22 @@ from gpumat import _core
 from gpumat._core import Device, DeviceMatrix
 
 _QUIET_SECONDS = 1.0  # a shorter run shows no bar
+MIB = 2**20
+_SHARE_OF_ROOM = 0.55  # the rest is for padding, conversions and each product's own workspace
+
+
+def budget(device: Device) -> int:
+    return int(_SHARE_OF_ROOM * _core._room(device))
+
+
+def spans(length: int, step: int) -> list[slice]:
+    step = max(step, 1)
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+
+
+def is_same_view(x: Any, y: Any) -> bool:
+    on_host = type(x) is not DeviceMatrix and type(y) is not DeviceMatrix
+    return on_host and x.__array_interface__ == y.__array_interface__
 
 
 class Progress:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from gpumat import _core
+from gpumat._comparing import isclose
 from gpumat._core import DeviceMatrix
 from gpumat._creation import on
 from gpumat._dispatch import _holds_numbers, device_of
-from gpumat._nan import isclose
 from gpumat._watching import watch
 
 __all__ = ["assert_allclose", "assert_on_device"]

@@ -354,3 +354,22 @@ def test_more_than_2_to_the_31_elements():
     assert float(x.reshape(-1)[-2]) == 3
     assert int((x == 0).sum()) == x.size - 1
     same((x @ gm.ones(32771, dtype="float32"))[-2:], np.float32([0, 3]))
+
+
+@needs_cuda
+@pytest.mark.parametrize("dtype", ["float16", "float64"])
+@pytest.mark.parametrize(("m", "k", "n"), [(291, 15, 2237), (2731, 15, 222), (1135, 1031, 1186)])
+def test_odd_stacks_that_the_vendor_rounds_up(m, k, n, dtype, monkeypatch):
+    monkeypatch.setenv("GPUMAT_MATMUL", "vendor")
+    a, b = ints(7, m, k, dtype=dtype), ints(7, k, n, dtype=dtype)
+    want = (a.astype("f") @ b.astype("f")).astype(dtype)
+    for x in (up(a), up(a.mT.copy()).mT):
+        for y in (up(b), up(b.mT.copy()).mT):
+            same(x @ y, want)
+    same(up(a[0]) @ up(b), (a[0].astype("f") @ b.astype("f")).astype(dtype))
+    whole = gm.zeros((7, m + 1, n + 2), dtype)
+    for part in (np.s_[:, 1:, 2:], np.s_[:, :-1, :-2]):
+        whole.fill(0)
+        gm.matmul(up(a), up(b), out=whole[part])
+        same(whole[part], want)
+        assert int(gm.count_nonzero(whole)) == np.count_nonzero(want)

@@ -291,6 +291,8 @@ static gm_status order_and_transfer(gm_array array, gm_host_array host, bool upl
 
 gm_status gm_upload(const gm_array *to, const gm_host_array *from, int64_t mark)
 {
+    if (to->buffer->pending || !gm_list_is_empty(&to->buffer->readers))
+        mark = 0; /* the gate is about to launch work that must come first */
     GM_TRY(gm_begin_write(to));
     gm_stats.uploads++;
     gm_status status;
@@ -306,6 +308,7 @@ gm_status gm_download(const gm_host_array *to, const gm_array *from, int64_t mar
     if (copy && !copy->layout.ndim && !from->layout.ndim && copy->root.kind == GM_TERM_ARRAY &&
         copy->root.array->dtype == from->dtype && copy->root.dtype == from->dtype)
         from = copy->root.array;
+    mark = from->buffer->pending ? 0 : mark;
     GM_TRY(gm_begin_read(from));
     gm_stats.downloads++;
     gm_stats.syncs++;

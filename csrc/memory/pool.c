@@ -142,9 +142,9 @@ static gm_status poison(const gm_block *block)
 
 static gm_status count_down(gm_pool *pool)
 {
-    return pool->failing && !--pool->failing
-               ? gm_fail(GM_ERR_MEMORY, "a test made this allocation fail")
-               : GM_OK;
+    bool fails = pool->failing == 1;
+    pool->failing -= pool->failing > 0;
+    return fails ? gm_fail(GM_ERR_MEMORY, "a test made this allocation fail") : GM_OK;
 }
 
 gm_status gm_pool_alloc(gm_block **out, gm_pool *pool, int64_t nbytes)

@@ -109,8 +109,8 @@ static PyObject *matmul_with(PyObject *a, PyObject *b, PyObject *out, const char
 {
     PyObject *device = gmpy_streaming_device((PyObject *[]){a, b, out}, 3);
     if (device && (!out || is_destination(out)))
-        return gmpy_call_hook("stream", "(sOOOOiiz)", "gemm", device, a, b, out ? out : Py_None, 1,
-                              0, precision);
+        return gmpy_call_hook("stream_gemm", "(OOOOiiz)", device, a, b, out ? out : Py_None, 1, 0,
+                              precision);
     factors self;
     gmpy_destination destination;
     if (open_factors(&self, a, b, out, precision))
@@ -253,7 +253,7 @@ static PyObject *gemm(PyObject *module, PyObject *arguments, PyObject *keywords)
         return NULL;
     PyObject *device = gmpy_streaming_device((PyObject *[]){a, b, c}, 3);
     if (device && is_destination(c))
-        return gmpy_call_hook("stream", "(sOOOOOOz)", "gemm", device, a, b, c, given[0], given[1],
+        return gmpy_call_hook("stream_gemm", "(OOOOOOz)", device, a, b, c, given[0], given[1],
                               precision);
     if (open_factors(&self, a, b, c, precision))
         return NULL;
@@ -290,7 +290,7 @@ static PyObject *saxpy(PyObject *module, PyObject *arguments, PyObject *keywords
         return NULL;
     PyObject *device = gmpy_streaming_device(given, 3);
     if (device && is_destination(given[2]))
-        return gmpy_call_hook("stream", "(sOOOO)", "saxpy", device, given[0], given[1], given[2]);
+        return gmpy_call_hook("stream_saxpy", "(OOOO)", device, given[0], given[1], given[2]);
     gm_context *context = gmpy_common_context(given, 3);
     gmpy_operand operands[2];
     gmpy_destination destination;

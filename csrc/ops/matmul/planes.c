@@ -50,9 +50,12 @@ static void write_source(gm_text *source, const void *untyped_key)
 }
 
 static const gm_recipe recipes[STAGE_COUNT] = {
-    {"gm_planes_scan", write_source, 0},   {"gm_planes_judge", write_source, 0},
-    {"gm_planes_split", write_source, 0},  {"gm_planes_gemm", write_source, GM_GEMM_SHARED_BYTES},
-    {"gm_planes_finish", write_source, 0}, {"gm_planes_repair", write_source, 0},
+    {"gm_planes_scan", write_source},
+    {"gm_planes_judge", write_source},
+    {"gm_planes_split", write_source},
+    {"gm_planes_gemm", write_source, .shared_bytes = GM_GEMM_SHARED_BYTES},
+    {"gm_planes_finish", write_source},
+    {"gm_planes_repair", write_source},
 };
 
 /* One slab of a product, and the workspace that it runs in. */

@@ -41,8 +41,9 @@ static bool can_stretch(const gm_array *array, int unit, const int64_t *shape)
     bool widens = shape[unit] > view->shape[unit], lengthens = shape[other] > view->shape[other];
     if (!widens && !lengthens)
         return true;
-    if (view->shape[GM_BATCH_AXIS] > 1 || view->strides[other] != buffer->width_bytes ||
-        view->strides[unit] != itemsize)
+    bool is_stack = view->shape[GM_BATCH_AXIS] > 1;
+    if ((is_stack && (lengthens || view->strides[GM_BATCH_AXIS] % buffer->width_bytes)) ||
+        view->strides[other] != buffer->width_bytes || view->strides[unit] != itemsize)
         return false;
     int64_t left = view->offset % buffer->width_bytes, top = view->offset / buffer->width_bytes;
     return (!widens || (left + view->shape[unit] * itemsize == buffer->width_bytes &&
@@ -60,31 +61,42 @@ static gm_array inner_part(const operand *prepared, const gm_array *array)
     return part;
 }
 
+/* A stack has no spare rows. The library does without them if a and c are both in row order. */
+static bool keeps_rows(const gm_product *product)
+{
+    return gm_product_extents(product).batch > 1 && !product->is_symmetric;
+}
+
 /* Finds the shape that the library will see, and returns whether the array can serve as it lies.
  * `depth_axis` is the axis along k, past whose end there must be zeros; 0 for c. */
-static bool serves_in_place(gm_layout *shape, gm_array *array, int depth_axis, bool rounds)
+static bool serves_in_place(gm_layout *shape, gm_array *array, int depth_axis, bool rounds,
+                            bool keeps_m)
 {
     int itemsize = gm_itemsize(array->dtype), multiple = rounds ? 16 / itemsize : 1;
     if (!array->layout.strides[GM_BATCH_AXIS])
         array->layout.shape[GM_BATCH_AXIS] = 1;
     *shape = array->layout;
-    for (int axis = GM_ROW_AXIS; axis <= GM_COLUMN_AXIS; axis++)
+    bool has_m = depth_axis != GM_ROW_AXIS;
+    for (int axis = GM_ROW_AXIS + (has_m && keeps_m); axis <= GM_COLUMN_AXIS; axis++)
         shape->shape[axis] = gm_round_up(shape->shape[axis], multiple);
     int unit = unit_axis(array, multiple * itemsize);
-    return unit && (depth_axis || unit == GM_COLUMN_AXIS) && can_stretch(array, unit, shape->shape);
+    return unit && (depth_axis || unit == GM_COLUMN_AXIS) && shape->shape[unit] % multiple == 0 &&
+           can_stretch(array, unit, shape->shape);
 }
 
-static gm_status prepare(operand *out, gm_array array, int depth_axis, bool rounds, bool is_read)
+static gm_status prepare(operand *out, gm_array array, int depth_axis, bool rounds, bool keeps_m,
+                         bool is_read)
 {
     gm_layout shape;
-    if (serves_in_place(&shape, &array, depth_axis, rounds)) {
+    if (serves_in_place(&shape, &array, depth_axis, rounds, keeps_m)) {
         gm_array_expose(&out->view, &out->stand_in, &array);
         out->view.layout.shape[GM_ROW_AXIS] = shape.shape[GM_ROW_AXIS];
         out->view.layout.shape[GM_COLUMN_AXIS] = shape.shape[GM_COLUMN_AXIS];
     } else {
         const int64_t *strides = array.layout.strides;
-        bool by_columns =
-            depth_axis && gm_abs(strides[GM_ROW_AXIS]) < gm_abs(strides[GM_COLUMN_AXIS]);
+        bool by_columns = depth_axis &&
+                          gm_abs(strides[GM_ROW_AXIS]) < gm_abs(strides[GM_COLUMN_AXIS]) &&
+                          !(rounds && keeps_m && depth_axis == GM_COLUMN_AXIS);
         gm_order order =
             by_columns ? (gm_order){{GM_BATCH_AXIS, GM_COLUMN_AXIS, GM_ROW_AXIS}} : gm_order_c();
         GM_TRY(gm_array_empty(&out->copy, gm_array_context(&array), array.dtype, &shape, &order));
@@ -134,13 +146,14 @@ static gm_status prepare_and_call(operand *a, operand *b, operand *c, const gm_p
                                   bool rounds)
 {
     bool reads_c = !gm_scalar_equals(gm_compute_dtype(product->c.dtype), &product->beta, 0);
-    GM_TRY(prepare(c, product->c, 0, rounds, reads_c));
-    GM_TRY(prepare(a, product->a, GM_COLUMN_AXIS, rounds, true));
+    bool keeps_m = keeps_rows(product);
+    GM_TRY(prepare(c, product->c, 0, rounds, keeps_m, reads_c));
+    GM_TRY(prepare(a, product->a, GM_COLUMN_AXIS, rounds, keeps_m, true));
     if (product->is_symmetric) {
         b->view = a->view;
         gm_layout_swap(&b->view.layout, GM_ROW_AXIS, GM_COLUMN_AXIS);
     } else {
-        GM_TRY(prepare(b, product->b, GM_ROW_AXIS, rounds, true));
+        GM_TRY(prepare(b, product->b, GM_ROW_AXIS, rounds, keeps_m, true));
     }
 
     gm_product prepared = {a->view,
@@ -185,7 +198,7 @@ static double preparing_seconds(const gm_product *product, const gm_device *devi
     for (int depth_axis = 0; depth_axis < 3; depth_axis++) {
         gm_array array = *arrays[depth_axis];
         gm_layout shape;
-        if (!serves_in_place(&shape, &array, depth_axis, rounds))
+        if (!serves_in_place(&shape, &array, depth_axis, rounds, keeps_rows(product)))
             seconds += GM_LAUNCH_SECONDS + 2.4 * (double)gm_layout_size(&shape) *
                                                gm_itemsize(array.dtype) /
                                                (GM_BYTES_PER_SECOND * device->processors);
@@ -221,14 +234,15 @@ static double estimate(gm_choice *choice, const gm_product *product, const gm_de
     double multiply = terms / (rate_of(product) * device->processors),
            memory = 0.9 * gm_product_memory_seconds(product, device);
     double tiles = (double)(size.batch * gm_ceil_div(size.m, 64) * gm_ceil_div(size.n, 64));
-    double busy = sqrt(multiply * multiply + memory * memory) +
-                  tiles * (size.batch > 1 ? 0.3e-6 : 0.1e-6) / device->processors;
+    double busy = hypot(multiply, memory), starting = tiles * 0.1e-6 / device->processors;
     if (size.batch > 1) /* it then does not split k, and so has to walk all of it */
-        busy += (double)size.k * (dtype == GM_FLOAT32 ? 15e-9 : 4e-9);
+        busy = hypot(busy, 3 * starting) + (double)size.k * (dtype == GM_FLOAT32 ? 15e-9 : 4e-9);
+    else
+        busy += starting;
 
     /* Odd sizes cost float16 most of its rate, and float64 a quarter and the splitting of k. */
     double unsplit = gm_min(size.m, size.n) > 16 ? (double)size.k * 5e-9 : 0;
-    double loss = dtype == GM_FLOAT16   ? 3 * multiply + memory * (size.batch > 1 ? 0.5 : 1.5)
+    double loss = dtype == GM_FLOAT16   ? 3 * multiply + 1.5 * memory
                   : dtype == GM_FLOAT64 ? multiply / 4 + unsplit
                                         : multiply / 20;
     choice->shape = false; /* whether to round up */
