@@ -22,7 +22,7 @@ sanitize: .venv/installed
 	CFLAGS='$(SANITIZERS)' LDFLAGS='$(SANITIZERS)' $(BIN)/pip install -q --no-deps -U --target build/sanitized .
 	PYTHONPATH=$(CURDIR)/build/sanitized:$(CURDIR) \
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)" \
-	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:quarantine_size_mb=8:protect_shadow_gap=0 \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:quarantine_size_mb=8:protect_shadow_gap=0:use_sigaltstack=0 \
 		$(BIN)/pytest -q -n auto --maxprocesses 8 $(PYTEST_FLAGS)
 
 benchmark: .venv/installed

@@ -99,6 +99,7 @@ def multiply(pipeline: Pipeline, a: Any, b: Any, c: Any, scaling: Scaling) -> No
     is_plain = type(scaling.alpha) is int and scaling.alpha == 1 and not scaling.beta
     dtype = np.result_type(a.dtype, b.dtype)
     blocks = 1 if is_plain and c.dtype == dtype != np.float16 else 2
+    blocks += 3 * (not is_plain and pipeline.device.kind == "cpu")  # which stores each step
     plan = _plan(a, b, c, pipeline.device, is_symmetric, blocks)
     slabs, block = _slabs(k, plan.depth), c[: plan.rows, : plan.columns]
     sums = pipeline.allocate(block, "float32" if dtype == np.float16 and len(slabs) > 1 else dtype)

@@ -84,7 +84,7 @@ def _map(
     """Call function(*sources, destination) on chunks. The last `core` axes stay whole."""
     outer = destination.shape[: destination.ndim - core]
     each = sum(x.nbytes // math.prod(outer) for x in (*sources, destination))
-    most = min(_CHUNK_BYTES, budget(pipeline.device) // 2) // each
+    most = min(_CHUNK_BYTES, budget(pipeline.device) // 3) // each
 
     def part(x: Any, index: tuple[slice, ...]) -> Any:
         tile = x[index]  # what is broadcast crosses the bus once
@@ -163,7 +163,7 @@ def _fill(device: Device, a: Any, b: Any, c: Any, scaling: Scaling) -> None:
 
     with Pipeline(device, "matmul", c.size) as pipeline:
         each = sum(x.nbytes for x in (a, b, c)) // max(math.prod(stack), 1)
-        if c.size and stack and each <= min(_CHUNK_BYTES, budget(device) // 2):
+        if c.size and stack and each <= min(_CHUNK_BYTES, budget(device) // 3):
             _map(
                 pipeline,
                 scaling.apply,

@@ -82,18 +82,18 @@ def test_each_allocation_can_fail(expression, names, device):
 def test_no_reference_leaks(part, names):
     watched = [*names.values(), None, True, False, gm.DeviceMatrix, gm.device(), np.dtype("f")]
 
-    def growth(call, times):
-        gc.collect(1)
+    def grows(call, times, generation):
+        gc.collect(generation)
         blocks, counts = sys.getallocatedblocks(), list(map(sys.getrefcount, watched))
         for _ in range(times):
             gm.compute(call())
-        gc.collect(1)
+        gc.collect(generation)
         changes = np.subtract(list(map(sys.getrefcount, watched)), counts)
-        return max(sys.getallocatedblocks() - blocks, abs(changes).max())
+        return max(sys.getallocatedblocks() - blocks, abs(changes).max()) >= times
 
     def leaks(call):
-        """Caches and free lists fill up at first, but a leak grows in every stretch."""
-        return all(growth(call, times) >= times for times in (1, 8, 16, 64, 256, 2048))
+        """Caches fill up at first. So do free lists, which only a slow, full collection empties."""
+        return all(grows(call, times, 1) for times in (1, 8, 16)) and grows(call, 256, 2)
 
     held = []
     assert leaks(lambda: held.append(names["x"]))
