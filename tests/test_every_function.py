@@ -82,18 +82,23 @@ def test_each_allocation_can_fail(expression, names, device):
 def test_no_reference_leaks(part, names):
     watched = [*names.values(), None, True, False, gm.DeviceMatrix, gm.device(), np.dtype("f")]
 
-    def grows(call, times, generation):
-        gc.collect(generation)
+    def tidy(is_thorough):
+        gc.collect(1 + is_thorough)
+        if is_thorough:  # the interpreter's cache of attributes keeps their names
+            (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
+
+    def grows(call, times, is_thorough=False):
+        tidy(is_thorough)
         blocks, counts = sys.getallocatedblocks(), list(map(sys.getrefcount, watched))
         for _ in range(times):
             gm.compute(call())
-        gc.collect(generation)
+        tidy(is_thorough)
         changes = np.subtract(list(map(sys.getrefcount, watched)), counts)
         return max(sys.getallocatedblocks() - blocks, abs(changes).max()) >= times
 
     def leaks(call):
-        """Caches fill up at first. So do free lists, which only a slow, full collection empties."""
-        return all(grows(call, times, 1) for times in (1, 8, 16)) and grows(call, 256, 2)
+        """Caches and free lists fill up at first, so a suspect gets two long, slow looks."""
+        return all(grows(call, times, times > 16) for times in (1, 8, 16, 256, 512))
 
     held = []
     assert leaks(lambda: held.append(names["x"]))

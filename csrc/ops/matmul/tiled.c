@@ -1,5 +1,6 @@
 /* Products on kernels/product_tiled.cl: any type and view, on any device. */
 #include <math.h>
+#include <string.h>
 
 #include "ops/matmul/product.h"
 #include "ops/reduce.h"
@@ -65,7 +66,7 @@ static double busy_seconds(const gm_tile_shape *shape, gm_dtype dtype, double gr
     return each * instructions / GM_INSTRUCTIONS_PER_SECOND + waves * rounds * round_seconds;
 }
 
-static double estimate(gm_choice *choice, const gm_product *product, const gm_device *device)
+static double search(gm_choice *choice, const gm_product *product, const gm_device *device)
 {
     gm_extents size = gm_product_extents(product);
     gm_dtype dtype = product->c.dtype;
@@ -93,6 +94,27 @@ static double estimate(gm_choice *choice, const gm_product *product, const gm_de
         }
     }
     return best;
+}
+
+/* The search takes a tenth as long as a small product, and programs repeat their shapes. */
+static double estimate(gm_choice *choice, const gm_product *product, const gm_device *device)
+{
+    static struct {
+        int64_t key[7];
+        gm_choice choice;
+        double seconds;
+    } known[64];
+    gm_extents size = gm_product_extents(product);
+    const int64_t key[] = {
+        size.batch, size.m, size.n, size.k, product->c.dtype, choice->shape, device->processors};
+    uint64_t slot = gm_hash(key, sizeof key) % GM_COUNT(known);
+    if (memcmp(known[slot].key, key, sizeof key) != 0) {
+        known[slot].seconds = search(choice, product, device);
+        known[slot].choice = *choice;
+        memcpy(known[slot].key, key, sizeof key);
+    }
+    *choice = known[slot].choice;
+    return known[slot].seconds;
 }
 
 typedef struct {
