@@ -58,6 +58,7 @@ static inline uint64_t gm_hash(const void *data, size_t nbytes)
     const unsigned char *bytes = data;
     uint64_t hash = nbytes, word;
     for (; nbytes >= 8; bytes += 8, nbytes -= 8) {
+        // NOLINTNEXTLINE(clang-analyzer-unix.cstring.UninitializedRead): it loses track of bytes
         __builtin_memcpy(&word, bytes, 8);
         hash = (hash ^ word) * 0x9e3779b97f4a7c15u;
         hash ^= hash >> 32;
