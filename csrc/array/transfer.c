@@ -36,9 +36,9 @@ static int64_t rect_bytes(const gm_rect *rect)
 }
 
 /* The chunk that starts `done` bytes into the transfer: whole rows, or part of a long one. */
-static gm_rect chunk_at(const gm_rect *all, int64_t done, int chunks)
+static gm_rect chunk_at(const gm_rect *all, int64_t done)
 {
-    int64_t most = gm_clamp(rect_bytes(all) / chunks & -GM_KIB, smallest_chunk_bytes, slot_bytes);
+    int64_t most = gm_clamp(rect_bytes(all) / 4 & -GM_KIB, smallest_chunk_bytes, slot_bytes);
     int64_t row = done / all->row_bytes, within = done % all->row_bytes;
     gm_rect chunk = *all;
     chunk.start.offset += row * all->pitch_bytes + within;
@@ -51,13 +51,11 @@ static gm_rect chunk_at(const gm_rect *all, int64_t done, int chunks)
 typedef struct {
     gm_device *device;
     gm_staging *ring;
-    int chunks; /* to aim for. The bus idles during one of them, and streaming has many transfers.
-                 */
 } lane;
 
 static lane lane_of(gm_context *context, gm_queue queue)
 {
-    return (lane){context->device, &context->staging[queue], queue == GM_QUEUE_SIDE ? 12 : 4};
+    return (lane){context->device, &context->staging[queue]};
 }
 
 static gm_status slot_at(char **out, lane way, int slot)
@@ -99,7 +97,7 @@ static gm_status reserve(char **out, lane way, int64_t nbytes)
 static gm_status stream_up(lane way, const gm_rect *to, const gm_host_array *from)
 {
     for (int64_t done = 0; done < rect_bytes(to);) {
-        gm_rect chunk = chunk_at(to, done, way.chunks);
+        gm_rect chunk = chunk_at(to, done);
         char *staged;
         GM_TRY(reserve(&staged, way, rect_bytes(&chunk)));
         gm_host_gather(staged, from, done / from->itemsize, rect_bytes(&chunk) / from->itemsize);
@@ -115,14 +113,14 @@ static gm_status stream_down(lane way, const gm_host_array *to, const gm_rect *f
     int64_t total = rect_bytes(from), asked = 0, done = 0;
     for (int started = 0, finished = 0; done < total; finished++) {
         for (; asked < total && started < finished + GM_SLOTS; started++) {
-            gm_rect chunk = chunk_at(from, asked, way.chunks);
+            gm_rect chunk = chunk_at(from, asked);
             char *slot;
             GM_TRY(slot_at(&slot, way, started % GM_SLOTS));
             GM_TRY(way.device->ops->download(way.device, slot, &chunk));
             if ((asked += rect_bytes(&chunk)) < total)
                 GM_TRY(fence_slot(way, started % GM_SLOTS));
         }
-        gm_rect chunk = chunk_at(from, done, way.chunks);
+        gm_rect chunk = chunk_at(from, done);
         int64_t nbytes = rect_bytes(&chunk);
         int slot = finished % GM_SLOTS;
         GM_TRY(done + nbytes < total ? wait_for_slot(way, slot) : gm_device_wait(way.device));
