@@ -144,20 +144,36 @@ class Definition(NamedTuple):
             )
 
     def raise_compile_error(self, log: object) -> NoReturn:
-        """Each compiler has its own way to name a place, and may name ours before the user's."""
         lines = str(log).splitlines()
-        first = next((i for i, line in enumerate(lines) if re.search(r"\berror( #\S+)?:", line)), 0)
-        found = re.search(r"\b(body|preamble)[:(](\d+)", "\n".join(lines[first:]))
-        if not found:
+        verdict = re.compile(r"\b(?:error(?: #\S+)?|fatal *): (?:(?:\S+:)+ )?(.*)")
+        first = next((i for i, line in enumerate(lines) if verdict.search(line)), None)
+        if first is None or not (place := self._blame(lines[first:])):
             raise CompileError(f"{self.name}: {log}") from None
-        source = getattr(self, found[1]).split("\n")
-        number = min(int(found[2]), len(source))
-        what = re.sub(r".*?error[^:]*: ((\S+:)+ )?", "", lines[first], count=1)
-        error = CompileError(
-            f"{self.name}: {what}, at {Place(found[1], number, source[number - 1])}"
-        )
+        error = CompileError(f"{self.name}: {verdict.findall(lines[first])[0]}, at {place}")
         error.add_note(f"\nThe compiler's own words:\n{log}")
         raise error from None
+
+    def _blame(self, report: list[str]) -> Place | None:
+        """The user's line, from a log that starts at an error. It may name our own lines first."""
+        text = _Writer(self, ()).text
+        lines = [
+            (Place(part, number, own), rewritten.strip())
+            for part in ("preamble", "body")
+            for number, (own, rewritten) in enumerate(
+                zip(getattr(self, part).split("\n"), getattr(text, part).split("\n"), strict=False),
+                1,
+            )
+        ]
+        if named := re.search(r"\b(body|preamble)[:(](\d+)", "\n".join(report)):
+            places = [place for place, _ in lines if place.part == named[1]]
+            return places[min(int(named[2]), len(places)) - 1]
+        # NVIDIA's OpenCL ignores #line. It quotes the line, or from the linker a function's name.
+        quotes = (
+            place for quote in report for place, line in lines if line and line == quote.strip()
+        )
+        names = re.findall(rf"'({NAME})'", report[0])
+        uses = (place for place, line in lines if set(names) & set(re.findall(NAME, line)))
+        return next(quotes, None) or next(uses, None)
 
 
 def _literal(name: str, value: Any) -> str:

@@ -291,6 +291,28 @@ def test_a_compile_error_shows_the_users_line(line, cause):
 
 @any_one_device
 @pytest.mark.parametrize(
+    ("line", "log"),
+    [
+        ("y(i) = nowhere(1);", "ptxas fatal   : Unresolved extern function 'nowhere'"),
+        (
+            "x(i) = 1;",
+            "<kernel>:539:37: error: read-only variable is not assignable\n"
+            "GMK_ITEM(x, gmk_at1(x.frame, 2, i)) = 1;\n~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~ ^",
+        ),
+    ],
+)
+def test_a_log_without_line_numbers_still_leads_to_the_line(line, log, tmp_path, monkeypatch):
+    """The logs have the form of NVIDIA's OpenCL, and come from a stand-in for the compiler."""
+    (tmp_path / "log").write_text(log)
+    monkeypatch.setenv("CC", f"sh -c 'cat {tmp_path}/log >&2; exit 1'")
+    x = gm.ones(3, "float32")
+    with pytest.raises(gm.CompileError) as caught:
+        gm.kernel("const float x[], float y[]", f"y(i) = x(i);\n{line}\ny(i) += 2;")(x, x)
+    assert str(caught.value).endswith(f"line 2 of the body:\n    {line}")
+
+
+@any_one_device
+@pytest.mark.parametrize(
     ("params", "options", "message"),
     [
         ("float *x", {}, r"float x\[\]"),
