@@ -47,7 +47,8 @@ def _plan(a: Any, b: Any, c: Any, device: Device, is_symmetric: bool, blocks: in
     useful = min(
         max(6 * itemsize * sorted((m, n, k))[1] ** 2, _SMALLEST_PLAN_BYTES), _LARGEST_PLAN_BYTES
     )
-    most = min(budget(device), _SMALLEST_PLAN_BYTES if device.kind == "cpu" else useful) // itemsize
+    # A CPU takes so long over a large tile that Ctrl-C would have to wait.
+    most = min(budget(device), useful if device.is_gpu else _SMALLEST_PLAN_BYTES) // itemsize
     sides = [m, n, k if is_half or k < 2 * _SHALLOWEST_SLAB else _half(k)]
     # Each halving of rows or columns uploads an operand once more, and one of the depth does not.
     # But the sums of float16 slabs must be kept in float32, which is slower.
