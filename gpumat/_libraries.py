@@ -7,6 +7,7 @@ from pathlib import Path
 from gpumat import _core
 
 _NEWEST_SUPPORTED_CUDA = 13
+_ONE_BEHIND = ("cufft", "cusolver")  # CUDA 13 has version 12 of these
 
 
 def find(name: str, driver_major: int) -> str:
@@ -23,9 +24,9 @@ def find(name: str, driver_major: int) -> str:
 
     # The path finder takes the first library that it meets, whatever the driver can run.
     version = re.search(r"\.so\.(\d+)", path.resolve().name)
-    if version and int(version[1]) > driver_major:
+    if version and (major := int(version[1]) + (name in _ONE_BEHIND)) > driver_major:
         raise RuntimeError(
-            f"{path} is for CUDA {version[1]}, but the NVIDIA driver supports only CUDA "
+            f"{path} is for CUDA {major}, but the NVIDIA driver supports only CUDA "
             f"{driver_major}. Update the driver, or remove that library and run: {cure}"
         )
     if name == "nvrtc":

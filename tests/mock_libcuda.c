@@ -29,7 +29,7 @@ SUCCEEDS(cuMemsetD8Async) SUCCEEDS(cuEventCreate) SUCCEEDS(cuEventRecord) SUCCEE
 SUCCEEDS(cuLinkCreate_v2) SUCCEEDS(cuLinkAddData_v2) SUCCEEDS(cuLinkAddFile_v2) SUCCEEDS(cuLinkDestroy)
 SUCCEEDS(cuEventQuery) SUCCEEDS(cuEventElapsedTime) SUCCEEDS(cuStreamCreate) SUCCEEDS(cuStreamQuery)
 SUCCEEDS(cuStreamSynchronize) SUCCEEDS(cuFuncSetAttribute)
-SUCCEEDS(cuLaunchKernelEx) SUCCEEDS(cuFuncGetAttribute) SUCCEEDS(cuMemFree_v2) SUCCEEDS(cuGetErrorString) SUCCEEDS(cuStreamWaitEvent)
+SUCCEEDS(cuFuncGetAttribute) SUCCEEDS(cuMemFree_v2) SUCCEEDS(cuGetErrorString) SUCCEEDS(cuStreamWaitEvent)
 ANSWERS(cuDriverGetVersion, int, setting("MOCK_DRIVER"))
 ANSWERS(cuDeviceGetCount, int, 1)
 ANSWERS(cuDeviceGet, int, 0)
@@ -45,6 +45,11 @@ ANSWERS(cuMemAlloc_v2, size_t, 256)
     int cuInit(void)
 {
     return setting("MOCK_INIT_ERROR");
+}
+
+int cuLaunchKernelEx(void)
+{
+    return setting("MOCK_LAUNCH_ERROR");
 }
 
 int cuGetErrorName(int error, const char **name)

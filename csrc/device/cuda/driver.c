@@ -17,20 +17,31 @@ static struct {
     GM_CUDA_FUNCTIONS(GM_SYMBOL_FIELD)
 } driver;
 
+#define RESTART ". No library can use this GPU again until Python is restarted"
+
+/* Some errors ruin the context, and surface in a later call than the one that caused them. */
+static const char *consequence_of(CUresult result)
+{
+    if (result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_ASSERT ||
+        result == CUDA_ERROR_TENSOR_MEMORY_LEAK ||
+        (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED))
+        return RESTART ". An earlier kernel has crashed; if it was from gpumat.kernel(), run it "
+                       "with check=True";
+    if (result == CUDA_ERROR_LAUNCH_TIMEOUT)
+        return RESTART ". A GPU that drives a display stops any kernel that runs for seconds";
+    return result == CUDA_ERROR_CONTAINED || result == CUDA_ERROR_MPS_CLIENT_TERMINATED ||
+                   result == CUDA_ERROR_EXTERNAL_DEVICE
+               ? RESTART
+               : "";
+}
+
 static gm_status report(CUresult result, const char *function)
 {
     const char *name = "an unknown error", *meaning = "";
     driver.cuGetErrorName(result, &name);
     driver.cuGetErrorString(result, &meaning);
-    bool is_fatal =
-        result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_ASSERT ||
-        (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED);
-    return gm_fail(
-        result == CUDA_ERROR_OUT_OF_MEMORY ? GM_ERR_MEMORY : GM_ERR_RUNTIME,
-        "%s failed with %s: %s%s", function, name, meaning,
-        is_fatal ? ". An earlier kernel has crashed, and no library can use this GPU again until "
-                   "Python is restarted. If it was from gpumat.kernel(), run it with check=True"
-                 : "");
+    return gm_fail(result == CUDA_ERROR_OUT_OF_MEMORY ? GM_ERR_MEMORY : GM_ERR_RUNTIME,
+                   "%s failed with %s: %s%s", function, name, meaning, consequence_of(result));
 }
 
 static gm_status check(CUresult result, const char *function)

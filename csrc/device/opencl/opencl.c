@@ -113,31 +113,32 @@ static gm_status opencl_select_queue(gm_device *device, gm_queue queue)
     return GM_OK;
 }
 
-/* The arguments that both rectangular copies take between the blocking flag and the host memory. */
-#define RECT_ARGUMENTS(rect)                                                                 \
-    (size_t[]){(size_t)((rect)->start.offset % (rect)->pitch_bytes),                         \
-               (size_t)((rect)->start.offset / (rect)->pitch_bytes), 0},                     \
-        (size_t[]){0, 0, 0}, (size_t[]){(size_t)(rect)->row_bytes, (size_t)(rect)->rows, 1}, \
-        (size_t)(rect)->pitch_bytes, 0, (size_t)(rect)->row_bytes, 0
+/* NVIDIA's driver refuses a rectangle whose last row has less than a pitch left in the buffer, so
+ * that row is copied by itself. `direction` is Read or Write. */
+#define DEFINE_COPY(name, direction, qualifier)                                              \
+    static gm_status name(cl_command_queue queue, const gm_rect *rect, qualifier char *host) \
+    {                                                                                        \
+        size_t offset = (size_t)rect->start.offset, pitch = (size_t)rect->pitch_bytes,       \
+               width = (size_t)rect->row_bytes, last = (size_t)rect->rows - 1;               \
+        if (last)                                                                            \
+            GM_TRY(CALL(clEnqueue##direction##BufferRect, queue, rect->start.handle, false,  \
+                        (size_t[]){offset % pitch, offset / pitch, 0}, (size_t[]){0, 0, 0},  \
+                        (size_t[]){width, last, 1}, pitch, 0, width, 0, host, NO_EVENTS));   \
+        return CALL(clEnqueue##direction##Buffer, queue, rect->start.handle, false,          \
+                    offset + last * pitch, width, host + last * width, NO_EVENTS);           \
+    }
+
+DEFINE_COPY(write_rows, Write, const)
+DEFINE_COPY(read_rows, Read, )
 
 static gm_status opencl_upload(gm_device *device, const gm_rect *to, const void *from)
 {
-    cl_command_queue queue = ((opencl *)device)->queue;
-    if (to->rows == 1)
-        return CALL(clEnqueueWriteBuffer, queue, to->start.handle, false, (size_t)to->start.offset,
-                    (size_t)to->row_bytes, from, NO_EVENTS);
-    return CALL(clEnqueueWriteBufferRect, queue, to->start.handle, false, RECT_ARGUMENTS(to), from,
-                NO_EVENTS);
+    return write_rows(((opencl *)device)->queue, to, from);
 }
 
 static gm_status opencl_download(gm_device *device, void *to, const gm_rect *from)
 {
-    cl_command_queue queue = ((opencl *)device)->queue;
-    if (from->rows == 1)
-        return CALL(clEnqueueReadBuffer, queue, from->start.handle, false,
-                    (size_t)from->start.offset, (size_t)from->row_bytes, to, NO_EVENTS);
-    return CALL(clEnqueueReadBufferRect, queue, from->start.handle, false, RECT_ARGUMENTS(from), to,
-                NO_EVENTS);
+    return read_rows(((opencl *)device)->queue, from, to);
 }
 
 static gm_status opencl_set_fence(gm_device *device, int fence)
