@@ -25,6 +25,7 @@ _Where: TypeAlias = Device | str | None
 _Precision: TypeAlias = Literal["native", "tf32"] | None
 
 _hooks: dict[str, Callable[..., Any]]
+_functions: dict[object, Callable[..., Any]]
 _ufuncs: dict[np.ufunc, Callable[..., Any]]
 
 class Stats(NamedTuple):
@@ -329,6 +330,8 @@ class ufunc:
     ) -> DeviceMatrix: ...
 
 def device(name: _Where = None, /) -> Device: ...
+def _first_device(*values: object) -> Device | None: ...
+def _device_of(*values: object) -> Device: ...
 def _count_devices(kind: str, /) -> int: ...
 def _open_device(kind: str, index: int, /) -> Device: ...
 def _set_cache_directory(path: os.PathLike[str], /) -> None: ...
@@ -344,6 +347,14 @@ def _call_quietly(function: Callable[..., _T], /, *args: Any, **kwargs: Any) -> 
 def _empty_like(model: Any, dtype: DTypeLike, order: str, device: _Where, /) -> DeviceMatrix: ...
 def _counters(shape: _Shape, first: int, device: _Where, /) -> DeviceMatrix: ...
 def _positions(shape: _Shape, device: _Where, /) -> DeviceMatrix: ...
+def _split(
+    a: DeviceMatrix, sections: int | list[int], axis: int, are_equal: bool, /
+) -> list[DeviceMatrix]: ...
+def _flip(a: DeviceMatrix, axes: _Shape | None, /) -> DeviceMatrix: ...
+def _expand_dims(a: DeviceMatrix, axes: _Shape, /) -> DeviceMatrix: ...
+def _moveaxis(a: DeviceMatrix, source: _Shape, destination: _Shape, /) -> DeviceMatrix: ...
+def _broadcast_arrays(matrices: list[DeviceMatrix], /) -> tuple[DeviceMatrix, ...]: ...
+def _twins(first: DeviceMatrix, second: DeviceMatrix, /) -> tuple[DeviceMatrix, DeviceMatrix]: ...
 def _broadcast_to(a: DeviceMatrix, shape: _Shape, /) -> DeviceMatrix: ...
 def _remap(
     a: DeviceMatrix, shape: _Shape, masks: Sequence[int], writable: bool, /
@@ -435,6 +446,21 @@ def empty(
     device: _Where = None,
     like: object = None,
 ) -> DeviceMatrix: ...
+def asarray(
+    a: Any,
+    dtype: DTypeLike | None = None,
+    order: str | None = None,
+    *,
+    device: _Where = None,
+    copy: bool | None = None,
+    like: object = None,
+) -> DeviceMatrix: ...
+def ascontiguousarray(
+    a: Any, dtype: DTypeLike | None = None, *, like: object = None
+) -> DeviceMatrix: ...
+def asfortranarray(
+    a: Any, dtype: DTypeLike | None = None, *, like: object = None
+) -> DeviceMatrix: ...
 def zeros(
     shape: _Shape,
     dtype: DTypeLike | None = None,
@@ -490,15 +516,9 @@ def max(
     initial: Any = None,
     where: Any = True,
 ) -> DeviceMatrix: ...
-def min(
-    a: Any,
-    /,
-    axis: _Axes = None,
-    out: Any = None,
-    keepdims: bool = False,
-    initial: Any = None,
-    where: Any = True,
-) -> DeviceMatrix: ...
+
+min = nanmax = nanmin = max
+
 def any(
     a: Any, /, axis: _Axes = None, out: Any = None, keepdims: bool = False, *, where: Any = True
 ) -> DeviceMatrix: ...
@@ -603,6 +623,11 @@ _erfc: ufunc
 _ndtr: ufunc
 _expit: ufunc
 _gammaln: ufunc
+_exprel: ufunc
+_logit: ufunc
+_entr: ufunc
+_rel_entr: ufunc
+_kl_div: ufunc
 _draw_bits: ufunc
 _draw_scaled: ufunc
 _draw_shuffled: ufunc

@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 
 from gpumat import _core
-from gpumat._core import Device, DeviceMatrix, empty, ones, zeros
+from gpumat._core import Device, DeviceMatrix, asarray, empty, ones, zeros
 from gpumat._dispatch import answers, device_of, to_host
-from gpumat._sharing import recognize
 
 __all__ = [
     "arange",
     "array",
-    "asarray",
     "empty_like",
     "eye",
     "full",
@@ -26,6 +24,9 @@ __all__ = [
 
 Where = Device | str | None
 
+answers(np.asarray, np.asanyarray)(asarray)
+answers(np.ascontiguousarray)(_core.ascontiguousarray)
+answers(np.asfortranarray)(_core.asfortranarray)
 answers(np.empty)(empty)
 answers(np.zeros)(zeros)
 answers(np.ones)(ones)
@@ -33,39 +34,6 @@ answers(np.ones)(ones)
 
 def _target(device: Where, like: object) -> Device:
     return device_of(like) if device is None else _core.device(device)
-
-
-@answers(np.asarray, np.asanyarray)
-def asarray(
-    a: Any,
-    dtype: Any = None,
-    order: str | None = None,
-    *,
-    device: Where = None,
-    copy: bool | None = None,
-    like: object = None,
-) -> DeviceMatrix:
-    """`a` itself if it is a matrix of the right type, order and device, and otherwise a copy.
-
-    Another library's GPU array counts as a matrix, so its memory is shared.
-    """
-    if type(a) is not DeviceMatrix and type(a) is not np.ndarray:
-        a = recognize(a)
-    if (
-        type(a) is DeviceMatrix
-        and not copy
-        and (device is None or _core.device(device) is a.device)
-    ):
-        if dtype is None and order is None:
-            return a
-        result = a.astype(a.dtype if dtype is None else dtype, order or "K", copy=False)
-        if result is a or copy is None:
-            return result
-    if copy is False:
-        raise ValueError("this needs a copy, which copy=False forbids")
-    if like is not None:
-        device = _target(device, like)
-    return DeviceMatrix(a, dtype, device, order=order)
 
 
 @answers(np.array)

@@ -17,8 +17,7 @@ from dask.sizeof import sizeof
 from dask.tokenize import normalize_token
 
 from gpumat import _core, random
-from gpumat._core import Device, DeviceMatrix
-from gpumat._creation import asarray
+from gpumat._core import Device, DeviceMatrix, asarray
 
 _PROCESS = uuid.uuid4().hex  # with the pid, which tells a forked child from its parent
 _LONGEST_RESULT = 64  # a longer list is somebody's data, and not worth a walk after each task

@@ -11,17 +11,14 @@ import numpy as np
 
 from gpumat import _core
 from gpumat._core import Device, DeviceMatrix
-from gpumat._methods import Function, method
+from gpumat._methods import Function
 
 __all__ = ["FallbackWarning"]
 
-_implementations: dict[object, Callable[..., Any]] = {}
+device_of = _core._device_of
 special_functions: dict[str, Callable[..., Any]] = {}  # by the name of SciPy's ufunc
 _warned: set[str] = set()
 _ABOUT_THE_HOST = ("isscalar", "iterable", "test")  # a NumPy copy would change their answer
-# Matplotlib takes what NumPy's functions return for ndarrays. Given a matrix, plot_surface would
-# apply its strides to a dense download, and draw whatever lies beyond that.
-_PLOTTERS = ("matplotlib.", "mpl_toolkits.")
 
 
 class FallbackWarning(UserWarning):
@@ -34,20 +31,6 @@ class Unsupported(NotImplementedError):
 
 class NeedsCuda(Unsupported):
     """The arguments are fine, but the work takes one of NVIDIA's libraries."""
-
-
-def device_of(*values: object) -> Device:
-    """The device of the first matrix among the values or in their lists, or the current one."""
-    return _first_device(values) or _core.device()
-
-
-def _first_device(values: Iterable[object]) -> Device | None:
-    for value in values:
-        if type(value) is DeviceMatrix:
-            return value.device
-        if isinstance(value, (list, tuple)) and value and (found := _first_device(value)):
-            return found
-    return None
 
 
 def has_items(values: Iterable[object]) -> bool:
@@ -150,11 +133,11 @@ def fall_back(
 ) -> Any:
     """Run a NumPy function on the host. On a GPU device, count that and warn once."""
     values = (*args, *kwargs.values())
-    given = _first_device(values)
+    given = _core._first_device(values)
     if given and has_items(values):  # Dask tries functions on empty matrices, to learn their types
         _report(name, why, given)
     result = run_on_host(function, given or _core.device(), args, kwargs)
-    if not given and (made := _first_device((result,))):
+    if not given and (made := _core._first_device(result)):
         _report(name, why, made)
     return result
 
@@ -186,7 +169,7 @@ def answers(*references: object) -> Callable[[Function], Function]:
     """Make the function the one that these NumPy functions call for a DeviceMatrix."""
 
     def register(function: Function) -> Function:
-        _implementations.update(dict.fromkeys(references, function))
+        _core._functions.update(dict.fromkeys(references, function))
         return function
 
     return register
@@ -199,7 +182,7 @@ def implements(reference: Callable[..., Any]) -> Callable[[Function], Function]:
     def wrap(function: Function) -> Function:
         @functools.wraps(function)
         def wrapper(*args: Any, **kwargs: Any) -> Any:
-            device = device_of(*args, *kwargs.values())
+            device = device_of(args, kwargs)
             if device.kind == "cpu":
                 if rehearse := _core._hooks.get("rehearse"):
                     rehearse(function, args, kwargs)
@@ -212,26 +195,6 @@ def implements(reference: Callable[..., Any]) -> Callable[[Function], Function]:
         return answers(reference)(cast(Function, wrapper))
 
     return wrap
-
-
-@method
-def __array_function__(
-    a: DeviceMatrix,
-    function: Callable[..., Any],
-    types: Iterable[type],
-    args: Any,
-    kwargs: Mapping[str, Any],
-) -> Any:
-    for kind in types:
-        if kind is not DeviceMatrix and not issubclass(kind, np.ndarray):
-            return NotImplemented
-    caller = sys._getframe().f_back
-    if caller and str(caller.f_globals.get("__name__")).startswith(_PLOTTERS):
-        return run_on_downloads(function, *args, **kwargs)
-    with a.device:  # NumPy does not pass like= on: it arrives only as `a`
-        if ours := _implementations.get(function):
-            return ours(*args, **kwargs)
-        return fall_back(function, function.__name__, args, kwargs)
 
 
 def _is_scipys(ufunc: np.ufunc) -> bool:
@@ -249,7 +212,11 @@ def _array_ufunc(ufunc: np.ufunc, name: str, inputs: Any, kwargs: dict[str, Any]
     return fall_back(getattr(ufunc, name), label, inputs, kwargs or {})
 
 
-_core._hooks["array_ufunc"] = _array_ufunc
+_core._hooks.update(
+    array_ufunc=_array_ufunc,
+    array_function=lambda function, *call: fall_back(function, function.__name__, *call),
+    run_on_downloads=lambda function, args, kwargs: run_on_downloads(function, *args, **kwargs),
+)
 _core._ufuncs[np.matmul] = _core.matmul
 # No matrix holds times, and numpy.testing asks in order to get NumPy's TypeError.
 _core._ufuncs[np.isnat] = lambda x, **options: np.isnat(np.empty(0, x.dtype))

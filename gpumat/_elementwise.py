@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpumat import _core
-from gpumat._core import DeviceMatrix
-from gpumat._creation import asarray
+from gpumat._core import DeviceMatrix, asarray
 from gpumat._dispatch import answers, implements
 from gpumat._methods import method
 
@@ -95,6 +94,8 @@ around = answers(np.around)(round)
 
 
 def _both(first: Any, second: Any, inputs: Any, out: Any, options: Any) -> Pair:
+    if not (out or options):
+        return _core._twins(first(*inputs), second(*inputs))
     out = options.pop("out", None) or (*out, None, None)
     # The second is taken before the first is written, since a destination may be an input.
     later = second(*inputs, **{name: options[name] for name in options if name != "where"})
@@ -112,7 +113,7 @@ def divmod(x1: Any, x2: Any, /, *out: Any, **options: Any) -> Pair:
 def modf(x: Any, /, *out: Any, **options: Any) -> Pair:
     """The fractional and the whole part of each item, both with its sign."""
     x = asarray(x)
-    x = x.astype(np.result_type(x.dtype, np.float16), copy=False)
+    x = x if x.dtype.kind == "f" else x.astype(np.promote_types(x.dtype, np.float16))
     return _both(_core._fraction, _core.trunc, (x,), out, options)
 
 

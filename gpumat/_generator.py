@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from gpumat import _core, linalg
-from gpumat._core import Device, DeviceMatrix
-from gpumat._creation import asarray, on
+from gpumat import _core, linalg, special
+from gpumat._core import Device, DeviceMatrix, asarray
+from gpumat._creation import on
 from gpumat._dispatch import device_of
 from gpumat._elementwise import deliver
 from gpumat._joining import along
@@ -18,7 +18,7 @@ from gpumat._selecting import take_along_axis
 
 _advancing = threading.Lock()
 # A short order sorts random keys. A long one is a cipher, which mixes well only over many items.
-_LONGEST_SORTED_ORDER = 2**16
+_SHORTEST_CIPHERED_ORDER = 2**16
 
 
 def _shape_of(size: Any, *parameters: Any) -> tuple[int, ...]:
@@ -213,7 +213,9 @@ class Generator:
 
     def weibull(self, a: Any, size: Any = None) -> DeviceMatrix:
         """Weibull, with shape a."""
-        return (-_core.log(self._open_uniform(size, a))) ** (1 / _nonnegative(a, "a"))
+        a = _nonnegative(a, "a")
+        draws = (-_core.log(self._open_uniform(size, a))) ** (1 / (a + (a == 0)))
+        return _core._where(a == 0, 0.0, draws)
 
     def pareto(self, a: Any, size: Any = None) -> DeviceMatrix:
         """Pareto of the second kind, with shape a."""
@@ -245,19 +247,24 @@ class Generator:
     def beta(self, a: Any, b: Any, size: Any = None) -> DeviceMatrix:
         """Beta."""
         a, b = _nonnegative(a, "a"), _nonnegative(b, "b")
-        # In logarithms, since a gamma variate of a small shape underflows.
         with device_of(a, b):
             shape = _shape_of(size, a, b)
-            x, y = (
-                _core.log(self.gamma(n + 1, 1.0, shape)) + _core.log(self._open_uniform(shape)) / n
-                for n in (a, b)
-            )
-        return _core._expit(x - y)
+            return _core._expit(self._log_gamma(a, shape) - self._log_gamma(b, shape))
+
+    def _log_gamma(self, shape: Any, size: tuple[int, ...]) -> DeviceMatrix:
+        """The logarithm of a gamma variate, which itself underflows if the shape is small."""
+        boosted = self.gamma(shape + 1, 1.0, size)
+        return _core.log(boosted) + _core.log(self._open_uniform(size)) / shape
 
     def dirichlet(self, alpha: Any, size: Any = None) -> DeviceMatrix:
         """Dirichlet."""
-        draws = self.gamma(asarray(alpha, float), 1.0, (*_shape_of(size), len(alpha)))
-        return draws / draws.sum(-1, keepdims=True)
+        alpha = _nonnegative(alpha if type(alpha) is DeviceMatrix else np.asarray(alpha), "alpha")
+        shape, largest = (*_shape_of(size), len(alpha)), float(alpha.max(initial=0))
+        with device_of(alpha):
+            if 0 < largest < 0.1:
+                return special.softmax(self._log_gamma(alpha, shape), -1)
+            draws = _core._draw_gamma(self._bits(shape), alpha * 1.0)
+        return draws / draws.sum(-1, keepdims=True) if largest else draws
 
     def poisson(self, lam: Any = 1.0, size: Any = None) -> DeviceMatrix:
         """Poisson."""
@@ -278,10 +285,11 @@ class Generator:
         p = _parameter(p)
         _require((p > 0) & (p <= 1), "p must be in (0, 1]")
         logarithm = _core.log(self._open_uniform(size, p))
-        return (_core.floor(logarithm / _core.log1p(-on(logarithm.device, p))) + 1).astype(np.int64)
+        trials = _core.floor(logarithm / _core._call_quietly(np.log1p, -1.0 * p)) + 1
+        return _core._where(trials < 2.0**63, trials.astype(np.int64), 2**63 - 1)
 
     def _order(self, n: int, device: Device) -> DeviceMatrix:
-        if n < _LONGEST_SORTED_ORDER:
+        if n < _SHORTEST_CIPHERED_ORDER:
             return self._fresh(_shape_of(n), device).argsort()
         places = _core._draw_shuffled(
             _core._counters(n, 0, device), self._fresh((), device), np.uint64(n)

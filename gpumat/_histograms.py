@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from gpumat import _core
-from gpumat._core import DeviceMatrix
-from gpumat._creation import asarray, on
+from gpumat._core import DeviceMatrix, asarray
+from gpumat._creation import on
 from gpumat._dispatch import Unsupported, device_of, implements, own_kernel
 from gpumat._indexing import Selection
 from gpumat._sorting import searchsorted

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from gpumat import _core
-from gpumat._core import DeviceMatrix
-from gpumat._creation import asarray, on
+from gpumat._core import DeviceMatrix, asarray
+from gpumat._creation import on
 from gpumat._dispatch import Unsupported, answers, device_of, implements
 from gpumat._methods import method
 from gpumat._views import atleast_1d, atleast_2d, atleast_3d, expand_dims
@@ -159,51 +159,41 @@ def delete(arr: Any, obj: Any, axis: int | None = None) -> DeviceMatrix:
     return arr[along(axis, kept)]
 
 
-def _is_count(sections: Any) -> bool:
-    return type(sections) is int or not np.ndim(sections)
+def _split(ary: Any, sections: Any, axis: int, are_equal: bool = True) -> list[DeviceMatrix]:
+    if type(sections) is not int:
+        sections = np.asarray(sections).tolist() if np.ndim(sections) else int(sections)
+    return _core._split(asarray(ary), sections, axis, are_equal)
 
 
 @answers(np.array_split)
 def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[DeviceMatrix]:
     """Views of nearly equal pieces, or of the pieces between some indices."""
-    ary = asarray(ary)
-    axis = normalize_axis_index(axis, ary.ndim)
-    length = ary.shape[axis]
-    if not _is_count(indices_or_sections):
-        cuts = [0, *np.asarray(indices_or_sections).tolist(), length]
-    else:
-        count = int(indices_or_sections)
-        if count <= 0:
-            raise ValueError("the number of sections must be larger than 0")
-        cuts = [i * (length // count) + min(i, length % count) for i in range(count + 1)]
-    return [ary[along(axis, slice(*ends))] for ends in itertools.pairwise(cuts)]
+    return _split(ary, indices_or_sections, axis, False)
 
 
 @answers(np.split)
 def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[DeviceMatrix]:
     """Views of equal pieces, or of the pieces between some indices."""
-    pieces = array_split(ary, indices_or_sections, axis)
-    if _is_count(indices_or_sections) and pieces[0].shape != pieces[-1].shape:
-        raise ValueError("array split does not result in an equal division")
-    return pieces
+    return _split(ary, indices_or_sections, axis)
 
 
 @answers(np.vsplit)
 def vsplit(ary: Any, indices_or_sections: Any) -> list[DeviceMatrix]:
     """split along the rows."""
-    return split(ary, indices_or_sections, 0)
+    return _split(ary, indices_or_sections, 0)
 
 
 @answers(np.hsplit)
 def hsplit(ary: Any, indices_or_sections: Any) -> list[DeviceMatrix]:
     """split along the columns."""
-    return split(ary, indices_or_sections, int(asarray(ary).ndim > 1))
+    ary = asarray(ary)
+    return _split(ary, indices_or_sections, int(ary.ndim > 1))
 
 
 @answers(np.dsplit)
 def dsplit(ary: Any, indices_or_sections: Any) -> list[DeviceMatrix]:
     """split along the third axis."""
-    return split(ary, indices_or_sections, 2)
+    return _split(ary, indices_or_sections, 2)
 
 
 @answers(np.unstack)

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from gpumat import _core
-from gpumat._core import DeviceMatrix
-from gpumat._creation import Where, asarray, on
+from gpumat._core import DeviceMatrix, asarray
+from gpumat._creation import Where, on
 from gpumat._dispatch import Unsupported, answers, implements
 from gpumat._joining import along
 from gpumat._methods import method

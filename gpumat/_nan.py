@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpumat import _core
-from gpumat._core import DeviceMatrix
-from gpumat._creation import asarray
+from gpumat._core import DeviceMatrix, asarray
 from gpumat._dispatch import answers
 from gpumat._elementwise import deliver
 
@@ -18,9 +17,7 @@ __all__ = [
     "nanargmin",
     "nancumprod",
     "nancumsum",
-    "nanmax",
     "nanmean",
-    "nanmin",
     "nanprod",
     "nanstd",
     "nansum",
@@ -80,46 +77,30 @@ def nanmean(
     return deliver(_core.divide(both.real, both.imag), out)
 
 
-def _extreme(
-    name: str, worst: float, a: Any, axis: Any, out: Any, keepdims: bool, options: Any
-) -> Any:
+answers(np.nanmax)(_core.nanmax)
+answers(np.nanmin)(_core.nanmin)
+
+
+def _position(name: str, worst: float, a: Any, axis: Any, out: Any, keepdims: bool) -> Any:
     a = asarray(a)
-    result = getattr(_replaced(a, worst), name)(axis, keepdims=keepdims, **options)
-    if a.dtype.kind in "fc" and "initial" not in options:
-        has_number = (a == a).any(axis, keepdims=keepdims)
-        if not name.startswith("arg"):
-            result = _core._where(has_number, result, np.nan)
-        elif not has_number.all():
+    result = getattr(_replaced(a, worst), name)(axis, keepdims=keepdims)
+    if a.dtype.kind in "fc":
+        has_number = (a == a).any(axis)
+        if not (has_number.all() if has_number.ndim else has_number):
             raise ValueError("All-NaN slice encountered")
     return deliver(result, out)
-
-
-@answers(np.nanmax)
-def nanmax(
-    a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, **options: Any
-) -> Any:
-    """The largest item that is not NaN."""
-    return _extreme("max", -np.inf, a, axis, out, keepdims, options)
-
-
-@answers(np.nanmin)
-def nanmin(
-    a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, **options: Any
-) -> Any:
-    """The smallest item that is not NaN."""
-    return _extreme("min", np.inf, a, axis, out, keepdims, options)
 
 
 @answers(np.nanargmax)
 def nanargmax(a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False) -> Any:
     """The index of the largest item that is not NaN."""
-    return _extreme("argmax", -np.inf, a, axis, out, keepdims, {})
+    return _position("argmax", -np.inf, a, axis, out, keepdims)
 
 
 @answers(np.nanargmin)
 def nanargmin(a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False) -> Any:
     """The index of the smallest item that is not NaN."""
-    return _extreme("argmin", np.inf, a, axis, out, keepdims, {})
+    return _position("argmin", np.inf, a, axis, out, keepdims)
 
 
 @answers(np.isposinf)

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from gpumat import _core
-from gpumat._core import DeviceMatrix
-from gpumat._creation import asarray
+from gpumat._core import DeviceMatrix, asarray
 from gpumat._dispatch import implements
 from gpumat._statistics import squared_size
 from gpumat._views import expand_dims, moveaxis

@@ -104,13 +104,11 @@ class Dock:
     def next(self) -> Berth | _Resident:
         if type(self._largest) is DeviceMatrix:
             return _Resident()
-        self._berths.append(
-            self._berths.pop(0)
-            if len(self._berths) == 2
-            else Berth(
-                self._pipeline.allocate(self._largest, self._largest.dtype.newbyteorder("="))
-            )
-        )
+        if len(self._berths) < 2:
+            native = self._largest.dtype.newbyteorder("=")
+            self._berths.append(Berth(self._pipeline.allocate(self._largest, native)))
+        else:
+            self._berths.reverse()
         return self._berths[-1]
 
 
@@ -120,7 +118,7 @@ class Pipeline:
     def __init__(self, device: Device, label: str, total: float) -> None:
         self.device, self.progress, self._label = device, Progress(label, total), label
         self._owned: list[DeviceMatrix] = []
-        self._waiting: list[tuple[DeviceMatrix, np.ndarray[Any, Any], int]] = []
+        self._waiting: tuple[DeviceMatrix, np.ndarray[Any, Any], int] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -154,9 +152,9 @@ class Pipeline:
         mark = _core._mark(self.device)
         self.flush()
         if type(destination) is not DeviceMatrix:
-            self._waiting.append((result, destination, mark))
+            self._waiting = result, destination, mark
 
     def flush(self) -> None:
-        while self._waiting:
-            result, destination, mark = self._waiting.pop()
+        if self._waiting:
+            (result, destination, mark), self._waiting = self._waiting, None
             _core._transfer(result, destination, False, mark)

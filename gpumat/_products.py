@@ -148,8 +148,16 @@ def _slide(long: DeviceMatrix, short: DeviceMatrix, mode: str) -> DeviceMatrix:
     margins = {"full": (m - 1, m - 1), "same": (m // 2, (m - 1) // 2), "valid": (0, 0)}
     if long.ndim != 1 or short.ndim != 1 or m == 0 or mode not in margins:
         raise ValueError(f"cannot slide shape {short.shape} along {long.shape} in mode {mode!r}")
-    windows = sliding_window_view(long if mode == "valid" else pad(long, margins[mode]), m)
-    return (windows * short).sum(-1, np.promote_types(long.dtype, short.dtype))
+    dtype = np.promote_types(long.dtype, short.dtype)
+    if mode == "valid" or short.dtype.kind not in "fc":
+        windows = sliding_window_view(long if mode == "valid" else pad(long, margins[mode]), m)
+        return (windows * short).sum(-1, dtype)
+    # A zero in the margin times an infinity must count for nothing. Only those zeros are negative.
+    padded = pad(long.astype(dtype, copy=False) + 0.0, margins[mode], constant_values=-0.0)
+    windows = sliding_window_view(padded, m)
+    return _core._where(_core.signbit(windows.real) & (windows.real == 0), 0, windows * short).sum(
+        -1, dtype
+    )
 
 
 @implements(np.convolve)

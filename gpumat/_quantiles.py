@@ -8,8 +8,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from gpumat import _core
-from gpumat._core import DeviceMatrix
-from gpumat._creation import asarray, on
+from gpumat._core import DeviceMatrix, asarray
+from gpumat._creation import on
 from gpumat._dispatch import Unsupported, implements
 from gpumat._elementwise import deliver
 from gpumat._sorting import sort

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from gpumat import _core
-from gpumat._core import DeviceMatrix
-from gpumat._creation import asarray, full, on
+from gpumat._core import DeviceMatrix, asarray
+from gpumat._creation import full, on
 from gpumat._dispatch import Unsupported, answers, implements
 from gpumat._elementwise import deliver
 from gpumat._joining import along, concatenate

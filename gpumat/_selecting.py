@@ -7,11 +7,19 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from gpumat import _core
-from gpumat._core import DeviceMatrix
-from gpumat._creation import asarray, on
+from gpumat._core import DeviceMatrix, asarray
+from gpumat._creation import on
 from gpumat._dispatch import Unsupported, answers, device_of, implements
 from gpumat._elementwise import deliver
-from gpumat._indexing import Selection, checked, compact, true_positions, unravel, write
+from gpumat._indexing import (
+    Selection,
+    as_index_array,
+    checked,
+    compact,
+    true_positions,
+    unravel,
+    write,
+)
 from gpumat._joining import along
 from gpumat._methods import method
 from gpumat._statistics import extremes
@@ -116,6 +124,16 @@ def _as_integers(indices: Any) -> Any:
     )
 
 
+def _flat_selection(a: DeviceMatrix, indices: Any, mode: str) -> Selection:
+    """The items at some flat positions."""
+    if mode != "raise":
+        indices = _confined(on(a.device, indices), a.size, mode)
+    flat, is_distinct = checked(indices, a.size, 0, a.device)
+    if a.ndim < 2:
+        return Selection(a.reshape(-1), (flat,), 0, is_distinct)
+    return Selection(a, unravel(flat.astype(np.intp) % a.size, a.shape), 0, is_distinct)
+
+
 @method
 @implements(np.take)
 def take(
@@ -123,10 +141,12 @@ def take(
 ) -> Any:
     """The items at some indices along an axis, or of the flattened array."""
     a = on(device_of(a, indices), a)
+    indices = _as_integers(indices)
+    if axis is None and a.ndim > 1 and 16 * indices.size < a.size and not a.flags.c_contiguous:
+        return deliver(a[_flat_selection(a, indices, mode).indices], out)  # spares a flat copy
     if axis is None or a.ndim == 0:
         a, axis = a.reshape(-1), 0
     axis = normalize_axis_index(axis, a.ndim)
-    indices = _as_integers(indices)
     if mode != "raise":
         indices = _confined(on(a.device, indices), a.shape[axis], mode)
     return deliver(a[along(axis, indices) if axis else indices], out)
@@ -173,17 +193,12 @@ def put(a: DeviceMatrix, ind: Any, v: Any, mode: str = "raise") -> None:
     """Write values, repeated as needed, at flat positions."""
     if type(a) is not DeviceMatrix:
         raise Unsupported("for a NumPy destination")
-    flat = _confined(on(a.device, _as_integers(ind)).reshape(-1), a.size, mode)
-    flat, is_distinct = checked(flat, a.size, 0, a.device)
-    values = on(a.device, v, a.dtype).reshape(-1)
+    flat, values = _as_integers(ind).reshape(-1), on(a.device, v, a.dtype).reshape(-1)
+    selection = _flat_selection(a, flat, mode)
     if values.size and flat.size:
         if values.size not in (1, flat.size):
             values = take(values, _core._positions(flat.size, a.device), mode="wrap")
-        target = a if a.ndim else a[None]
-        write(
-            Selection(target, unravel(flat.astype(np.intp) % a.size, target.shape), 0, is_distinct),
-            values,
-        )
+        write(selection, values)
 
 
 @answers(np.copyto)
@@ -291,11 +306,24 @@ class _Flat:
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         return np.asarray(self.base, dtype).ravel()
 
+    def _places(self, key: Any) -> Any:
+        """The flat positions that an index picks, with no pass over the others."""
+        size = self.base.size
+        (key,) = key if isinstance(key, tuple) and len(key) == 1 else (key,)
+        if key is ... or type(key) is slice:
+            picked = range(size)[slice(None) if key is ... else key]
+            places = _core._positions(len(picked), self.base.device) * picked.step + picked.start
+            return _core._promise_bounds(places, 0, size - 1, True)
+        key = as_index_array(key)
+        if key.dtype == bool and key.shape != (size,):
+            raise IndexError(f"a mask of shape {key.shape} does not match {size} items")
+        return flatnonzero(on(self.base.device, key)) if key.dtype == bool else key
+
     def __getitem__(self, key: Any) -> DeviceMatrix:
-        return self.base.reshape(-1)[key].copy()
+        return take(self.base, self._places(key))
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        put(self.base, _core._positions(self.base.size, self.base.device)[key], value)
+        put(self.base, self._places(key), value)
 
 
 DeviceMatrix.flat = property(_Flat, lambda a, value: _Flat(a).__setitem__(..., value))

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from gpumat import _core
-from gpumat._core import DeviceMatrix
-from gpumat._creation import asarray, on
+from gpumat._core import DeviceMatrix, asarray
+from gpumat._creation import on
 from gpumat._dispatch import answers, device_of, implements, run_on_host
 from gpumat._indexing import compact, true_positions
 from gpumat._joining import concatenate
@@ -166,11 +166,11 @@ def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Devi
 @implements(np.digitize)
 def digitize(x: Any, bins: Any, right: bool = False) -> DeviceMatrix:
     """The bin that each value falls in."""
-    bins = on(device_of(x, bins), bins)
-    side = "left" if right else "right"
-    if (bins[1:] >= bins[:-1]).all():
+    x, side = on(device_of(x, bins), x), "left" if right else "right"
+    bins = bins if type(bins) is DeviceMatrix else np.asarray(bins)  # whose check needs no wait
+    if not (bins[1:] < bins[:-1]).any():
         return searchsorted(bins, x, side)
-    if not (bins[1:] <= bins[:-1]).all():
+    if (bins[1:] > bins[:-1]).any():
         raise ValueError("bins must be monotonically increasing or decreasing")
     return len(bins) - searchsorted(bins[::-1], x, side)
 
@@ -322,10 +322,12 @@ def intersect1d(
 ) -> Any:
     """The sorted items that are in both arrays."""
     device = device_of(ar1, ar2)
+    first, second = on(device, ar1), on(device, ar2)
+    distinct = unique(first, return_indices)
+    items = distinct[0] if return_indices else distinct
+    shared = isin(items, second)
+    items = items[shared].astype(np.promote_types(first.dtype, second.dtype), copy=False)
     if not return_indices:
-        first, second = unique(on(device, ar1)), on(device, ar2)
-        return first[isin(first, second)].astype(np.promote_types(first.dtype, second.dtype))
-    (first, in_first), (second, in_second) = (unique(on(device, ar), True) for ar in (ar1, ar2))
-    shared = isin(first, second)
-    items = first[shared].astype(np.promote_types(first.dtype, second.dtype))
-    return items, in_first[shared], in_second[searchsorted(second, items)]
+        return items
+    second, in_second = unique(second, True)
+    return items, distinct[1][shared], in_second[searchsorted(second, items)]

@@ -142,7 +142,7 @@ def iscomplexobj(x: Any) -> Any:
 @answers(np.isrealobj)
 def isrealobj(x: Any) -> Any:
     """Whether an array's type is not complex."""
-    return not iscomplexobj(x)
+    return x.dtype.kind != "c" if type(x) is DeviceMatrix else np.isrealobj(x)
 
 
 class __array_namespace_info__:

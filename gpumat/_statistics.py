@@ -7,8 +7,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from gpumat import _core
-from gpumat._core import DeviceMatrix
-from gpumat._creation import asarray, full, on
+from gpumat._core import DeviceMatrix, asarray
+from gpumat._creation import full, on
 from gpumat._dispatch import Unsupported, answers, device_of, implements
 from gpumat._elementwise import deliver
 from gpumat._methods import method
@@ -17,6 +17,8 @@ __all__ = ["amax", "amin", "average", "corrcoef", "cov", "ptp", "std", "var"]
 
 amax = answers(np.amax)(_core.max)
 amin = answers(np.amin)(_core.min)
+_EXTREMES = {"max": _core.maximum, "min": _core.minimum, "nanmax": _core.fmax, "nanmin": _core.fmin}
+_FOLDS = {"sum": _core.add, "prod": _core.multiply, **_EXTREMES}
 
 
 def extremes(a: DeviceMatrix) -> Any:
@@ -35,6 +37,13 @@ def count_along(a: DeviceMatrix, axis: Any, where: Any = True, keepdims: bool = 
     return math.prod(a.shape[i] for i in normalize_axis_tuple(axis, a.ndim))
 
 
+def _share(total: DeviceMatrix, count: Any) -> DeviceMatrix:
+    """total / count, where a count on the device does not widen an inexact total."""
+    if type(count) is DeviceMatrix and total.dtype.kind in "fc":
+        count = count.astype(np.promote_types(total.real.dtype, np.float32))
+    return total / count
+
+
 def _reduce_with_options(
     name: str, a: DeviceMatrix, axis: Any, dtype: Any, keepdims: bool, initial: Any, where: Any
 ) -> DeviceMatrix:
@@ -45,9 +54,9 @@ def _reduce_with_options(
         total = a.sum(
             axis, np.float32 if dtype == np.float16 else dtype, None, keepdims, None, where
         )
-        return _core.divide(total, count_along(a, axis, where, keepdims)).astype(dtype)
+        return _share(total, count_along(a, axis, where, keepdims)).astype(dtype)
 
-    is_extreme = name in ("max", "min")
+    is_extreme = name in _EXTREMES
     if where is not True:
         if is_extreme and initial is None:
             raise ValueError(f"{name} has no identity, so where= needs initial= too")
@@ -60,11 +69,10 @@ def _reduce_with_options(
         return full(a.any(axis, keepdims=keepdims).shape, initial, a.dtype, device=a.device)
 
     options = {} if dtype is None else {"dtype": dtype}
-    result: DeviceMatrix = getattr(a, name)(axis, keepdims=keepdims, **options)
+    result: DeviceMatrix = getattr(_core, name)(a, axis, keepdims=keepdims, **options)
     if initial is None:
         return result
-    fold = {"sum": _core.add, "prod": _core.multiply, "max": _core.maximum, "min": _core.minimum}
-    return fold[name](result, full((), initial, result.dtype, device=a.device))
+    return _FOLDS[name](result, full((), initial, result.dtype, device=a.device))
 
 
 _core._hooks["reduce_with_options"] = _reduce_with_options
@@ -100,7 +108,9 @@ def _variance(
         result = squared_size(a - mean).mean(axis, keepdims=keepdims)
     else:
         total = squared_size(a - mean).sum(axis, keepdims=keepdims, where=where)
-        result = total / (max(count - ddof, 0) if where is True else _core.maximum(count - ddof, 0))
+        result = _share(
+            total, max(count - ddof, 0) if where is True else _core.maximum(count - ddof, 0)
+        )
     return result, np.empty(0, dtype).real.dtype
 
 

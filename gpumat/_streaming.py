@@ -73,6 +73,12 @@ def _chunks(shape: Sequence[int], most: int) -> Iterator[tuple[slice, ...]]:
         yield from ((*(slice(i, i + 1) for i in index), span) for span in steps)
 
 
+def _per_chunk(arrays: Sequence[Any], outer: Sequence[int], device: Device) -> int:
+    """How many indices of the arrays' outer axes fit in a chunk."""
+    each = sum(x.nbytes for x in arrays) // math.prod(outer)
+    return min(_CHUNK_BYTES, budget(device) // 3) // each
+
+
 def _map(
     pipeline: Pipeline,
     function: Callable[..., object],
@@ -83,8 +89,7 @@ def _map(
 ) -> None:
     """Call function(*sources, destination) on chunks. The last `core` axes stay whole."""
     outer = destination.shape[: destination.ndim - core]
-    each = sum(x.nbytes // math.prod(outer) for x in (*sources, destination))
-    most = min(_CHUNK_BYTES, budget(pipeline.device) // 3) // each
+    most = _per_chunk((*sources, destination), outer, pipeline.device)
 
     def part(x: Any, index: tuple[slice, ...]) -> Any:
         tile = x[index]  # what is broadcast crosses the bus once
@@ -109,28 +114,15 @@ def saxpy(device: Device, alpha: Any, x: Any, y: Any) -> Any:
         x = np.asarray(x, np.result_type(getattr(alpha, "dtype", alpha), x))
     source, destination = _operand(x, device), _operand(y, device)
     with device:
-        _core.saxpy(
-            alpha,
-            _sample(source, 1),
-            _sample(destination, 1),
-        )
-    source = _stretch(
-        _plain(source)
-        if is_same_view(source, destination)
-        else _apart(source, destination, device),
-        destination.shape,
-    )
+        _core.saxpy(alpha, _sample(source, 1), _sample(destination, 1))
+    if not is_same_view(source, destination):
+        source = _apart(source, destination, device)
+    source = _stretch(_plain(source), destination.shape)
     axes = np.argsort([-abs(stride) for stride in destination.strides], kind="stable").tolist()
+    source, destination = source.transpose(axes), _plain(destination).transpose(axes)
     with Pipeline(device, "saxpy", destination.size) as pipeline:
         if destination.size:
-            _map(
-                pipeline,
-                lambda x, y: _core.saxpy(alpha, x, y),
-                [source.transpose(axes)],
-                _plain(destination).transpose(axes),
-                True,
-                0,
-            )
+            _map(pipeline, lambda x, y: _core.saxpy(alpha, x, y), [source], destination, True, 0)
     return y
 
 
@@ -159,19 +151,10 @@ def _fill(device: Device, a: Any, b: Any, c: Any, scaling: Scaling) -> None:
         a, c = a[None], c[..., None, :]
     stack = c.shape[:-2]
     a, b = (_stretch(x, (*stack, *x.shape[-2:])) if stack else x for x in (a, b))
-    scaling = scaling._replace(beta=scaling.beta if scaling.beta else 0)
 
     with Pipeline(device, "matmul", c.size) as pipeline:
-        each = sum(x.nbytes for x in (a, b, c)) // max(math.prod(stack), 1)
-        if c.size and stack and each <= min(_CHUNK_BYTES, budget(device) // 3):
-            _map(
-                pipeline,
-                scaling.apply,
-                [a, b],
-                c,
-                bool(scaling.beta),
-                2,
-            )
+        if c.size and stack and _per_chunk((a, b, c), stack, device):
+            _map(pipeline, scaling.apply, [a, b], c, bool(scaling.beta), 2)
         elif c.size:
             for index in np.ndindex(*stack):
                 multiply(pipeline, a[index], b[index], c[index], scaling)

@@ -21,13 +21,13 @@ _REDUCTIONS = {
     "multiply": "prod",
     "maximum": "max",
     "minimum": "min",
+    "fmax": "nanmax",
+    "fmin": "nanmin",
     "logical_or": "any",
     "logical_and": "all",
 }
 _ASSOCIATIVE = {
     *_REDUCTIONS,
-    "fmax",
-    "fmin",
     "logaddexp",
     "logaddexp2",
     "hypot",
@@ -72,8 +72,8 @@ def reduce(
     name = _REDUCTIONS.get(self.__name__)
     if name in ("sum", "prod"):
         return getattr(a, name)(axis, dtype, out, keepdims, **options)
-    if name and (name in ("max", "min") or "initial" not in options):
-        return getattr(on(a.device, a, dtype), name)(axis, out, keepdims, **options)
+    if name and (name not in ("any", "all") or "initial" not in options):
+        return getattr(_core, name)(on(a.device, a, dtype), axis, out, keepdims, **options)
     if options or not _can_scan(self, a) or a.size == 0 or a.ndim == 0:
         return _on_host(self, "reduce", a, axis, dtype, out, keepdims, **options)
     axes = normalize_axis_tuple(range(a.ndim) if axis is None else axis, a.ndim)

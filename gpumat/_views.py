@@ -3,16 +3,14 @@
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from gpumat import _core
-from gpumat._core import DeviceMatrix
-from gpumat._creation import asarray, on
+from gpumat._core import DeviceMatrix, asarray
+from gpumat._creation import on
 from gpumat._dispatch import answers, device_of
 
 __all__ = [
-    "ascontiguousarray",
-    "asfortranarray",
     "atleast_1d",
     "atleast_2d",
     "atleast_3d",
@@ -94,20 +92,7 @@ def swapaxes(a: Any, axis1: int, axis2: int) -> DeviceMatrix:
 @answers(np.moveaxis)
 def moveaxis(a: Any, source: Any, destination: Any) -> DeviceMatrix:
     """A view with some axes moved, and the others in their old order."""
-    matrix = asarray(a)
-    if type(source) is type(destination) is int:
-        order = list(range(matrix.ndim))
-        moved = order.pop(normalize_axis_index(source, matrix.ndim, "source"))
-        order.insert(normalize_axis_index(destination, matrix.ndim, "destination"), moved)
-        return matrix.transpose(order)
-    source = normalize_axis_tuple(source, matrix.ndim, "source")
-    destination = normalize_axis_tuple(destination, matrix.ndim, "destination")
-    if len(source) != len(destination):
-        raise ValueError(f"cannot move {len(source)} axes to {len(destination)} places")
-    order = [axis for axis in range(matrix.ndim) if axis not in source]
-    for place, axis in sorted(zip(destination, source, strict=True)):
-        order.insert(place, axis)
-    return matrix.transpose(order)
+    return _core._moveaxis(asarray(a), source, destination)
 
 
 @answers(np.squeeze)
@@ -119,10 +104,7 @@ def squeeze(a: Any, axis: Any = None) -> DeviceMatrix:
 @answers(np.expand_dims)
 def expand_dims(a: Any, axis: Any = 0) -> DeviceMatrix:
     """A view with new axes of length one."""
-    matrix = asarray(a)
-    count = matrix.ndim + (len(axis) if isinstance(axis, (tuple, list)) else 1)
-    added = normalize_axis_tuple(axis, count)
-    return matrix[(*(None if i in added else slice(None) for i in range(count)), ...)]
+    return _core._expand_dims(asarray(a), axis)
 
 
 @answers(np.broadcast_to)
@@ -134,12 +116,8 @@ def broadcast_to(array: Any, shape: Any, subok: bool = False) -> DeviceMatrix:
 @answers(np.broadcast_arrays)
 def broadcast_arrays(*args: Any, subok: bool = False) -> tuple[DeviceMatrix, ...]:
     """Views of the arrays in their common shape."""
-    if args and all(type(a) is DeviceMatrix and a.shape == args[0].shape for a in args):
-        return args
     device = device_of(args)
-    matrices = [on(device, array) for array in args]
-    common = np.broadcast_shapes(*(matrix.shape for matrix in matrices))
-    return tuple(m if m.shape == common else _core._broadcast_to(m, common) for m in matrices)
+    return _core._broadcast_arrays([on(device, array) for array in args])
 
 
 @answers(np.matrix_transpose, np.linalg.matrix_transpose)
@@ -154,23 +132,19 @@ permute_dims = transpose
 @answers(np.flip)
 def flip(m: Any, axis: Any = None) -> DeviceMatrix:
     """A view with some axes, or all, reversed."""
-    m = asarray(m)
-    axes = range(m.ndim) if axis is None else normalize_axis_tuple(axis, m.ndim)
-    return m[(*(slice(None, None, -1 if i in axes else 1) for i in range(m.ndim)), ...)]
+    return _core._flip(asarray(m), axis)
 
 
 @answers(np.flipud)
 def flipud(m: Any) -> DeviceMatrix:
     """A view with the rows reversed."""
-    m = asarray(m)
-    return m[::-1] if m.ndim else flip(m, 0)
+    return _core._flip(asarray(m), 0)
 
 
 @answers(np.fliplr)
 def fliplr(m: Any) -> DeviceMatrix:
     """A view with the columns reversed."""
-    m = asarray(m)
-    return m[:, ::-1] if m.ndim > 1 else flip(m, 1)
+    return _core._flip(asarray(m), 1)
 
 
 @answers(np.rot90)
@@ -203,20 +177,6 @@ def atleast_2d(*arys: Any) -> Any:
 def atleast_3d(*arys: Any) -> Any:
     """Views with at least three dimensions."""
     return _at_least(arys, [(None, None, None), (None, ..., None), (..., None)])
-
-
-@answers(np.ascontiguousarray)
-def ascontiguousarray(a: Any, dtype: Any = None, *, like: object = None) -> DeviceMatrix:
-    """The array in C order, copied only if need be."""
-    matrix = asarray(a, dtype, "C", like=like)
-    return matrix if matrix.ndim else matrix[None]
-
-
-@answers(np.asfortranarray)
-def asfortranarray(a: Any, dtype: Any = None, *, like: object = None) -> DeviceMatrix:
-    """The array in Fortran order, copied only if need be."""
-    matrix = asarray(a, dtype, "F", like=like)
-    return matrix if matrix.ndim else matrix[None]
 
 
 @answers(np.meshgrid)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from gpumat import _core
-from gpumat._core import DeviceMatrix
-from gpumat._creation import Where, arange, asarray
+from gpumat._core import DeviceMatrix, asarray
+from gpumat._creation import Where, arange
 from gpumat._dispatch import NeedsCuda, Unsupported, answers, implements
 from gpumat._elementwise import deliver
 from gpumat._joining import roll

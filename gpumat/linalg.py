@@ -8,8 +8,8 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from gpumat import _core, _factorizations, _matrices, _products
-from gpumat._core import DeviceMatrix, matmul
-from gpumat._creation import asarray, eye, on
+from gpumat._core import DeviceMatrix, asarray, matmul
+from gpumat._creation import eye, on
 from gpumat._dispatch import Unsupported, answers, device_of, from_numpy, implements
 from gpumat._matrices import tril, triu
 from gpumat._norms import matrix_norm, norm, vector_norm

@@ -1,15 +1,14 @@
 """Special functions, with SciPy's names. They fuse with the operations around them."""
 
 import importlib
-import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from gpumat import _core
-from gpumat._core import DeviceMatrix
-from gpumat._creation import asarray, on
+from gpumat._core import DeviceMatrix, asarray
+from gpumat._creation import on
 from gpumat._dispatch import device_of, fall_back, special_functions
 from gpumat._standard import iscomplexobj, result_type
 
@@ -77,15 +76,12 @@ def log1p(x: Any, /) -> DeviceMatrix:
 
 def exprel(x: Any, /) -> DeviceMatrix:
     """(exp(x) - 1) / x, and 1 at zero."""
-    (x,) = _floats(x)
-    return _core._where(x == 0, 1, _core._where(x == math.inf, x, _core.expm1(x) / x))
+    return _core._exprel(*_floats(x))
 
 
 def logit(p: Any, /) -> DeviceMatrix:
     """log(p / (1 - p)), the inverse of expit."""
-    (p,) = _floats(p)
-    # From a quarter up 2p - 1 is exact, whereas near a half the quotient would lose its last bits.
-    return _core._where(p < 0.25, _core.log(p / (1 - p)), 2 * _core.arctanh(2 * p - 1))
+    return _core._logit(*_floats(p))
 
 
 def log_expit(x: Any, /) -> DeviceMatrix:
@@ -112,36 +108,17 @@ def xlog1py(x: Any, y: Any, /) -> DeviceMatrix:
 
 def entr(x: Any, /) -> DeviceMatrix:
     """-x * log(x), a term of the entropy. It is -inf for negative x."""
-    (x,) = _floats(x)
-    return _core._where(x < 0, -math.inf, xlogy(-x, x))
-
-
-def _log_ratio(x: DeviceMatrix, y: DeviceMatrix) -> DeviceMatrix:
-    """log(x / y) of positive numbers, also where the quotient is near 1 or out of range."""
-    ratio, limits = x / y, np.finfo(x.dtype)
-    is_normal = (ratio > limits.tiny) & (ratio < math.inf)
-    far = _core._where(is_normal, _core.log(ratio), _core.log(x) - _core.log(y))
-    return _core._where((ratio > 0.5) & (ratio < 2), _core.log1p((x - y) / y), far)
-
-
-def _divergence(
-    x: DeviceMatrix, y: DeviceMatrix, inside: DeviceMatrix, at_zero: DeviceMatrix
-) -> DeviceMatrix:
-    least = _core.minimum(x, y)  # which is NaN if either is
-    outside = _core._where((x == 0) & (y >= 0), at_zero, math.inf)
-    return _core._where(least <= 0, outside, inside)
+    return _core._entr(*_floats(x))
 
 
 def rel_entr(x: Any, y: Any, /) -> DeviceMatrix:
     """x * log(x / y), a term of the relative entropy. It is inf outside its domain."""
-    x, y = _floats(x, y)
-    return _divergence(x, y, x * _log_ratio(x, y), abs(x))
+    return _core._rel_entr(*_floats(x, y))
 
 
 def kl_div(x: Any, y: Any, /) -> DeviceMatrix:
     """x * log(x / y) - x + y, a term of the Kullback-Leibler divergence."""
-    x, y = _floats(x, y)
-    return _divergence(x, y, x * _core.log(x / y) - x + y, y)
+    return _core._kl_div(*_floats(x, y))
 
 
 def _inexact(x: Any) -> DeviceMatrix:

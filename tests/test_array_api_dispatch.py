@@ -132,7 +132,8 @@ ELEMENTWISE = sorted(set(gm.special.__all__) - {"log_softmax", "logsumexp", "sof
 
 @pytest.mark.parametrize(
     ("name", "dtype"),
-    [(name, "float64") for name in ELEMENTWISE] + [("rel_entr", "float32"), ("logit", "float32")],
+    [(name, "float64") for name in ELEMENTWISE]
+    + [(name, "float32") for name in ("rel_entr", "logit", "kl_div", "entr", "exprel")],
 )
 def test_special_functions_stay_on_the_device(name, dtype):
     function, points = getattr(special, name), np.array([*EDGES, np.nan], dtype)

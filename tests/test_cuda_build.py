@@ -47,6 +47,9 @@ EVERY_KERNEL = """
     rng, x = gm.random.default_rng(), zeros("f", 9)
     gm.compute(rng.gamma(2, size=9) + rng.poisson(2, 9) + rng.binomial(9, 0.5, 9) + rng.integers(9))
     gm.compute(sum(getattr(gm.special, name)(x) for name in ("erf", "ndtr", "expit", "gammaln")))
+    for x in (zeros("f", 9), zeros("d", 9)):
+        total = gm.special.rel_entr(x, x) + gm.special.kl_div(x, x) + gm.nanmax(x)
+        gm.compute(total + gm.special.logit(x) + gm.special.entr(x) + gm.special.exprel(x))
 
     loop = gm.kernel(
         "const T a[][], struct { T b[]; int n; } s",
@@ -157,6 +160,33 @@ def test_drivers_and_gpus_that_do_not_suit_the_libraries(run_on_mock):
     assert "525 or later" in run_on_mock(FAILING_CALL, driver=11080)
     assert "no longer supports" in run_on_mock(FAILING_CALL, architecture=35)
     assert run_on_mock(FAILING_CALL, architecture=990).startswith("gm_map")  # through PTX
+
+
+@pytest.mark.usefixtures("toolkit")
+@pytest.mark.parametrize("library", ["nvrtc", "cublas", "cufft", "cusolver"])
+def test_a_driver_too_old_for_a_library_is_found_out(library, tmp_path):
+    script = f"""
+        major = int(gm._libraries.find("nvrtc", 99).partition(".so.")[2][:2])
+        gm._libraries.find({library!r}, major)
+        try:
+            gm._libraries.find({library!r}, major - 1)
+        except RuntimeError as error:
+            print(f"is for CUDA {{major}}, but" in str(error))"""
+    assert run_python(script, tmp_path) == ["True"]
+
+
+@pytest.mark.usefixtures("toolkit")
+def test_errors_that_ruin_the_context_say_so(run_on_mock):
+    script = """
+        for code in range(100, 1000):
+            os.environ["MOCK_LAUNCH_ERROR"] = str(code)
+            try:
+                gm.compute(gm.empty(3) + 1), gm.synchronize()
+            except RuntimeError as error:
+                if "until Python is restarted" in str(error):
+                    print(code)"""
+    ruinous = [226, 700, 702, 710, *range(714, 720), 721, 810, 911]
+    assert list(map(int, re.findall(r"\d+", run_on_mock(script)))) == ruinous
 
 
 def test_an_unusable_gpu_is_not_passed_over_in_silence(run_on_mock):

@@ -29,6 +29,9 @@ concatenate([e, e])
 stack([x, y], -1); vstack([v, x]); hstack([v, v[0]]); dstack([x, y]); column_stack([v, x.T])
 append(v, [1, 2])
 split(x, 3, 1); array_split(v, 4); hsplit(x, [2, 9]); vsplit(x, 5); dsplit(t, [1])
+array_split(x, 7); split(v, [9, -40, -1, 99]); split(v, xp.asarray([3])); hsplit(v, 3.0)
+expand_dims(t, [-1, 0, 2]); moveaxis(t, [0, -1], (2, 1)); moveaxis(t, 0, 1); flip(t, [1]); flip(e)
+take(x.T, [[7, -9]]); take(x.T, [999], mode='wrap'); take(x.T, 3); broadcast_arrays(t, 1, t[0, 0])
 unstack(t, axis=1); delete(x, [0, -1], 1)
 tile(x, (2, 1, 3)); tile(v, 0); repeat(x, 3, 0); repeat(i, i); repeat(x, [1, 0, 2, 0, 3], 0)
 roll(x, (1, -40), (0, 1)); roll(t, 7)
@@ -71,11 +74,13 @@ histogram(v, [-3, 0, 1, 4], density=True); histogram(x, 3, (-2, 2), weights=y)
 histogram_bin_edges(t)
 interp(h / 3, xp.arange(-1, 2), v[:3]); interp(x, [0, 1], [2, 5], -1, 9); convolve(v, v[:4])
 convolve(v[:4], v, 'same'); convolve(i, i[:5], 'valid'); correlate(z[0, :2], z[1], 'same')
-correlate(v, v[:6], 'full')
+correlate(v, v[:6], 'full'); convolve(-v, [1, np.inf, 2]); correlate(i, [np.nan, 1], 'same')
 cov(x); cov(v, v[::-1], ddof=0); cov(z, rowvar=False); corrcoef(x, y); average(x, 1, v + 5)
 average(t, returned=True); average(x, weights=y + 5); ptp(t, 1)
 nansum(h, 1); nanprod(h[:, :4], 1); nanmean(h); nanvar(h, 1, ddof=1); nanstd(h, 1); nanmax(h, 1)
 nanmin(h); nanargmax(h, 1); nanargmin(h); nancumsum(h, 1); nancumprod(h[:, :4], 0)
+nanmax(h, 0, initial=0, where=m); nanmin(t, (0, 2), keepdims=True); nanmax(z / z.real); nanmin(m)
+fmax.reduce(h * np.nan); fmin.reduce(h.astype('float16'), 1); nanvar(h.astype('float32'), 1)
 nan_to_num(h / x); nan_to_num(h, False, 7); nan_to_num(z / z.real, posinf=1, neginf=-1)
 isposinf(h / x); isneginf(h / x)
 isclose(x, x + 1e-6); isclose(h / x, h / x, equal_nan=True); isclose(t, 1); allclose(x, y)
@@ -103,7 +108,9 @@ z.byteswap().view('int32'); t.byteswap(True); x.sort(0)
 x.argsort(stable=True); x.cumsum(1); x.take([1]); x.nonzero(); x.repeat(2); x.dot(v)
 z.trace(); z.diagonal(); x.compress([1], 1); x.put([3], 9)
 x.view('int32'); x.view('uint8'); z.view('float32'); x[:, :32].copy().view('complex64'); x.flat[7]
-x.T.flat[3:40:5]; x.T.flat.__setitem__([1, 9], 5); x.tobytes('F')
+x.T.flat[3:40:5]; x.T.flat.__setitem__([1, 9], 5); x.tobytes('F'); x.T.flat[-1]; x.flat[::-1]
+x.T.flat[m.ravel()]; x.flat[...]; x.flat[9:2]; x.T.flat[[[1, -2]]]; x.flat.__setitem__(-3, 5)
+x.T.flat.__setitem__(np.s_[::6], [7, 8]); x.flat.__setitem__(m.ravel(), v); e.flat[:]
 """
 
 
@@ -145,6 +152,18 @@ def test_matches_numpy_with_no_fallback(call):
         ("concatenate([x, y], dtype=int)", TypeError),
         ("stack([x, v])", ValueError),
         ("split(v, 2)", ValueError),
+        ("array_split(v, 0)", ValueError),
+        ("split(v, [1.5])", TypeError),
+        ("flip(x, (1, -1))", ValueError),
+        ("fliplr(v)", ValueError),
+        ("moveaxis(t, (0, 1), 2)", ValueError),
+        ("expand_dims(v, 2)", np.exceptions.AxisError),
+        ("broadcast_arrays(x, t)", ValueError),
+        ("sum(x, [0])", TypeError),
+        ("nanmax(e)", ValueError),
+        ("power(t, t)", ValueError),
+        ("asarray(x.T, order='C', copy=False)", ValueError),
+        ("take(x.T, [165])", IndexError),
         ("take(v, [33])", IndexError),
         ("take(v, v)", TypeError),
         ("repeat(v[:2], [1, -1])", ValueError),

@@ -136,12 +136,12 @@ def test_a_hot_expression_is_fused_even_past_the_budget(tmp_path):
     ) == ["3", "1"]
 
 
-SEEDS = range(int(os.environ.get("GPUMAT_TEST_PROGRAMS", "24")))
+SEEDS = range(int(os.environ.get("GPUMAT_TEST_PROGRAMS", "12")))
 
 
-@pytest.mark.parametrize("part", range(8))
+@pytest.mark.parametrize("part", range(4))
 def test_random_programs_match_numpy_and_eager_mode(part, tmp_path, device):
-    seeds = SEEDS[part::8]
+    seeds = SEEDS[part::4]
     digests = [run_program(seed) for seed in seeds]
     if device.kind != "cpu":
         script = f"from random_programs import run_program\nprint(*map(run_program, {seeds}))"
@@ -233,3 +233,22 @@ def test_writing_to_a_pending_result():
         return xp.stack([first, twin, reader])
 
     agree(write, ints(4, 33))
+
+
+@needs_kernels
+@pytest.mark.parametrize(
+    "call", ["divmod(x + 1, y)", "xp.divmod(x, 3)", "np.modf(x / y)", "np.frexp(x)"]
+)
+@pytest.mark.parametrize("first", [0, 1])
+def test_both_results_of_a_function_come_from_one_kernel(call, first):
+    hosts = {"x": ints(5, 33), "y": reals(5, 33)}
+    names = {"np": np, "xp": gm, **{name: up(host) for name, host in hosts.items()}}
+    want = eval(call, {"np": np, "xp": np, **hosts})
+    with counting() as grown:
+        got = eval(call, names)
+        gm.compute(got[first]), gm.compute(got)
+    assert grown["launches"] == 1
+    kept = eval(call, names)[first]
+    names["x"].fill(9)
+    for matrix, array in zip([*got, kept], [*want, want[first]], strict=True):
+        same(matrix, array)

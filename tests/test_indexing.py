@@ -103,6 +103,28 @@ def test_indices_are_checked_once_until_they_are_written():
         x[index]
 
 
+@needs_kernels
+def test_the_columns_of_a_table_of_indices_share_one_check():
+    host, table = ints(9), np.array([[0, 8, 99], [4, -9, 99]])
+    x, edges, with_weights = up(host), up(table[:, :2]), up(table)
+    x[edges[:, 0]]
+    with counting() as grown:
+        x[edges[:, 1]], x[edges[:, 0]]
+    assert grown["syncs"] == 0
+    same(x[with_weights[:, 1]], host[table[:, 1]])
+    with pytest.raises(IndexError, match="index 99"):
+        x[with_weights[:, 2]]
+
+
+@needs_kernels
+def test_a_few_flat_items_need_no_room_for_the_others():
+    x = gm.zeros((1000, 1001), "float32").T
+    gm.set_memory_limit(gm.memory_info().used + 2**20)
+    x.flat[::1001] += 2
+    x.flat[5] = 3
+    assert (x.flat[5].item(), x.take(1001).item(), x.sum().item()) == (3, 2, 2003)
+
+
 @pytest.mark.parametrize("bad", [5, -6, 2**32 + 1])
 def test_out_of_range_index_array_raises(bad):
     x, index = up(ints(5, 33)), up([0, bad])

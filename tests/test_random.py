@@ -34,6 +34,7 @@ DRAWS = [
     "standard_t(5, N)",
     "beta(0.5, 2, N)",
     "dirichlet([1, 2, 3], N)[:, 1]",
+    "dirichlet([0.03, 0.05], N).round(6)[:, 1]",
     "poisson(3, N)",
     "poisson(250, N)",
     "binomial(20, 0.3, N)",
@@ -62,6 +63,21 @@ def test_distributions_are_numpys_and_streams_agree_between_devices(call):
         is_exact = ours.dtype.kind != "f" or call.startswith(("random", "uniform"))
         tolerance = 0 if is_exact else 1e-5 if ours.dtype == "float32" else 1e-9
         np.testing.assert_allclose(ours, draw(gm), tolerance, tolerance)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "dirichlet([1e-4, 1e-4], 999).sum(1)",
+        "dirichlet([0, 0], 3)",
+        "dirichlet([0, 0.01], 3)",
+        "geometric(1, 3)",
+        "geometric(1e-300, 3)",
+        "weibull(0, 3)",
+    ],
+)
+def test_parameters_at_their_limits(call):
+    close(*(eval(f"rng.{call}", {"rng": xp.random.default_rng(1)}) for xp in (gm, np)))
 
 
 def test_the_bits_are_philox():

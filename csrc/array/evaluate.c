@@ -119,6 +119,7 @@ static gm_status evaluate(const request *asked, ambition level)
     plan.destination = asked->destination;
     plan.is_transient = !asked->expression;
     for (;;) {
+        plan.twin = asked->expression ? asked->expression->twin : NULL;
         plan.fuses = level == FUSE_ALL;
         gm_plan_make(&plan, asked->context);
         if (asked->run && !plan.obstacle)

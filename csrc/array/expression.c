@@ -70,6 +70,7 @@ static gm_status record(const gm_array *result, const gm_term *term)
     gm_layout_copy(&expression->layout, &result->layout);
     expression->operations = total.operations;
     expression->leaves = total.leaves;
+    expression->twin = NULL;
     expression->was_inlined = false;
     expression->plan = 0;
     expression->reader_count = 0;
@@ -96,8 +97,23 @@ gm_status gm_defer(gm_array *out, gm_context *context, const gm_term *term, cons
     return status;
 }
 
+void gm_expression_pair(gm_expression *a, gm_expression *b)
+{
+    bool are_alike = a && b && a != b && !a->twin && !b->twin && a->reader_count &&
+                     a->reader_count == b->reader_count &&
+                     gm_layout_same_shape(&a->layout, &b->layout);
+    for (int i = 0; are_alike && i < a->reader_count; i++)
+        are_alike = gm_array_equal(&a->readers[i].array, &b->readers[i].array);
+    if (are_alike) {
+        a->twin = b;
+        b->twin = a;
+    }
+}
+
 void gm_expression_destroy(gm_expression *expression)
 {
+    if (expression->twin)
+        expression->twin->twin = NULL;
     gm_list_remove(&expression->link);
     for (int i = 0; i < expression->reader_count; i++)
         gm_buffer_remove_reader(expression->readers[i].array.buffer, &expression->readers[i].link);

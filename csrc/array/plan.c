@@ -131,6 +131,9 @@ void gm_plan_make(gm_plan *plan, gm_context *context)
     plan->inlined_count = plan->leaf_count = 0;
     gm_program_init(&plan->program, plan->shape);
     plan->value = visit(plan, plan->term, plan->is_transient).step;
+    const gm_expression *twin = plan->twin;
+    if (twin && twin->result->owners && plan->fuses)
+        visit_array(plan, &(gm_array){twin->result, twin->root.dtype, twin->layout}, false);
 
     /* After `b = a + 1; a[0] = 9`, b must show the old a. */
     gm_expression *reader =
@@ -162,7 +165,10 @@ static void explain(explanation *out, gm_buffer *buffer)
     out->done[out->count++] = buffer; /* a tree has fewer operations than this has room for */
 
     gm_expression *expression = buffer->pending;
-    gm_plan plan = {.term = &expression->root, .shape = &expression->layout, .fuses = true};
+    gm_plan plan = {.term = &expression->root,
+                    .shape = &expression->layout,
+                    .twin = expression->twin,
+                    .fuses = true};
     gm_plan_make(&plan, buffer->context);
     gm_program_store(&plan.program, plan.value, NULL, &expression->layout);
     for (int i = 0; i < plan.inlined_count; i++)

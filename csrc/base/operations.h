@@ -97,11 +97,21 @@
 
 /* What NumPy lacks is written as C, which the cpu device compiles too. Rows for the table follow. */
 #define GM_SPECIAL_FORMULAS(Y, X) \
-    Y(X, erf,     erf(a)) \
-    Y(X, erfc,    erfc(a)) \
-    Y(X, ndtr,    erfc(a * (T)-0.70710678118654752440) / 2) \
-    Y(X, expit,   a < 0 ? exp(a) / (1 + exp(a)) : 1 / (1 + exp(-a))) \
-    Y(X, gammaln, lgamma(a))
+    Y(X, erf,      1, erf(a)) \
+    Y(X, erfc,     1, erfc(a)) \
+    Y(X, ndtr,     1, erfc(a * (T)-0.70710678118654752440) / 2) \
+    Y(X, expit,    1, a < 0 ? exp(a) / (1 + exp(a)) : 1 / (1 + exp(-a))) \
+    Y(X, gammaln,  1, lgamma(a)) \
+    Y(X, exprel,   1, a == 0 ? 1 : a == INFINITY ? a : expm1(a) / a) \
+    /* log(a / (1 - a)) would lose its last bits near a half. */ \
+    Y(X, logit,    1, a < (T)1e-30 ? log(a) : copysign(log1p(fabs(2 * a - 1) / fmin(a, 1 - a)), 2 * a - 1)) \
+    Y(X, entr,     1, a < 0 ? -INFINITY : a == 0 ? 0 : -a * log(a)) \
+    /* The fma gives back what the quotient rounded away, which matters near 1. */ \
+    Y(X, rel_entr, 2, a != a || b != b ? a + b : a == 0 && b >= 0 ? 0 : a <= 0 || b <= 0 ? INFINITY \
+                      : a / b > (T)1e-37 && a / b < INFINITY ? a * log(a / b) + fma(-(a / b), b, a) \
+                      : a * (log(a) - log(b))) \
+    Y(X, kl_div,   2, a != a || b != b ? a + b : a == 0 && b >= 0 ? b : a <= 0 || b <= 0 ? INFINITY \
+                      : a * (a / b > (T)1e-37 && a / b < INFINITY ? log(a / b) : log(a) - log(b)) - a + b)
 
 /* The first input is a u64. The other inputs and the result have the type given. */
 #define GM_DRAW_FORMULAS(Y, X) \
@@ -113,7 +123,7 @@
     Y(X, draw_poisson,  2, double, draw_poisson(a, b)) \
     Y(X, draw_binomial, 3, double, draw_binomial(a, b, c))
 
-#define GM_SPECIAL_OP(X, name, formula) X(name, 1, NULL, NULL, #formula, NULL)
+#define GM_SPECIAL_OP(X, name, inputs, formula) X(name, inputs, NULL, NULL, #formula, NULL)
 #define GM_DRAW_OP(X, name, inputs, type, formula) X(name, inputs, NULL, #formula, NULL, NULL)
 
 /* Parts of other functions. `where` takes a bool and is typed by its second input. `offset` turns

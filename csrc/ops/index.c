@@ -19,6 +19,7 @@ static gm_status find_extremes(const gm_array *pair, const gm_array *indices)
     return GM_OK;
 }
 
+/* The buffer remembers them, if they are those of all its items. */
 static gm_status measure_bounds(gm_bounds *out, const gm_array *indices)
 {
     gm_array pair;
@@ -31,29 +32,60 @@ static gm_status measure_bounds(gm_bounds *out, const gm_array *indices)
         status = gm_download(&(gm_host_array){(char *)found, pair.layout, 8}, &pair, 0);
     gm_array_release(&pair);
     *out = (gm_bounds){true, false, indices->dtype, found[0], found[1]};
+    if (!status && gm_array_is_whole(indices) && !indices->buffer->is_shared)
+        indices->buffer->bounds = *out;
     return status;
 }
 
-static bool is_within(const gm_bounds *bounds, int64_t length)
+static bool is_within(const gm_bounds *bounds, gm_dtype dtype, int64_t lowest, int64_t highest)
 {
-    return bounds->lowest >= -length && bounds->highest < length;
+    return bounds->are_known && bounds->dtype == dtype && bounds->lowest >= lowest &&
+           bounds->highest <= highest;
+}
+
+/* A view of all the buffer's items, if the array is enough of them that measuring the others costs
+ * little: one column of a table of edges, say. */
+static bool widen(gm_array *all, const gm_array *array)
+{
+    enum { LEAST_SHARE = 8 };
+    const gm_buffer *buffer = array->buffer;
+    int itemsize = gm_itemsize(array->dtype);
+    *all = (gm_array){
+        array->buffer,
+        array->dtype,
+        {2, 0, {buffer->rows, buffer->width_bytes / itemsize}, {buffer->width_bytes, itemsize}}};
+    return !buffer->is_shared && buffer->width_bytes % itemsize == 0 &&
+           gm_array_size(all) / LEAST_SHARE <= gm_array_size(array);
+}
+
+gm_status gm_find_outlier(bool *is_found, int64_t *outlier, const gm_array *integers,
+                          int64_t lowest, int64_t highest)
+{
+    const gm_bounds *known = &integers->buffer->bounds;
+    gm_bounds bounds;
+    gm_array all;
+    *is_found = false;
+    if (!gm_array_size(integers))
+        return GM_OK;
+    if (!known->are_known && !gm_array_is_whole(integers) && widen(&all, integers))
+        GM_TRY(measure_bounds(&bounds, &all));
+    if (is_within(known, integers->dtype, lowest, highest))
+        return GM_OK;
+    GM_TRY(measure_bounds(&bounds, integers));
+    *is_found = !is_within(&bounds, integers->dtype, lowest, highest);
+    *outlier = bounds.highest > highest ? bounds.highest : bounds.lowest;
+    return GM_OK;
 }
 
 gm_status gm_check_indices(const gm_array *indices, int64_t length, int axis)
 {
-    gm_buffer *buffer = indices->buffer;
-    gm_bounds bounds = buffer->bounds;
-    if (!gm_array_size(indices) ||
-        (bounds.are_known && bounds.dtype == indices->dtype && is_within(&bounds, length)))
-        return GM_OK;
-    GM_TRY(measure_bounds(&bounds, indices));
-    if (gm_array_is_whole(indices) && !buffer->is_shared)
-        buffer->bounds = bounds;
-    if (is_within(&bounds, length))
+    bool is_found;
+    int64_t outlier;
+    GM_TRY(gm_find_outlier(&is_found, &outlier, indices, -length, length - 1));
+    if (!is_found)
         return GM_OK;
     return gm_fail(GM_ERR_INDEX, "index %lld is out of bounds for axis %d with size %lld",
-                   (long long)(bounds.highest >= length ? bounds.highest : bounds.lowest), axis,
-                   (long long)length);
+                   (long long)outlier, axis, (long long)length);
 }
 
 /* The term for a selection's items, and what it is made of. */

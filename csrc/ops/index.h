@@ -11,8 +11,11 @@ typedef struct {
     gm_array indices[GM_MAX_DIMS];
 } gm_selection;
 
-/* Raises an index error unless each index is in range. This waits for the device, unless the
- * bounds of the index's buffer are known. `axis` is for the message. */
+/* Looks for an item outside [lowest, highest]. This waits for the device, unless the bounds of the
+ * buffer are known and inside those. */
+gm_status gm_find_outlier(bool *is_found, int64_t *outlier, const gm_array *integers,
+                          int64_t lowest, int64_t highest);
+/* Likewise, and raises an index error unless each index is in range. `axis` is for the message. */
 gm_status gm_check_indices(const gm_array *indices, int64_t length, int axis);
 
 gm_status gm_gather(gm_array *out, const gm_selection *);

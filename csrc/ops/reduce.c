@@ -22,9 +22,13 @@ typedef struct {
     gm_dtype dtype; /* of the accumulator */
 } request;
 
-static double identity_of(gm_op op)
+static double identity_of(gm_op op, gm_dtype dtype)
 {
     switch (op) {
+    case GM_OP_fmax:
+        return gm_is_inexact(dtype) ? NAN : -INFINITY;
+    case GM_OP_fmin:
+        return gm_is_inexact(dtype) ? NAN : INFINITY;
     case GM_OP_multiply:
     case GM_OP_logical_and:
         return 1;
@@ -135,7 +139,8 @@ typedef struct {
 static geometry deal_out(const gm_program *program, const request *asked, bool may_split)
 {
     const gm_program_key *key = &program->key;
-    gm_scalar identity = gm_scalar_of(asked->dtype, identity_of(asked->reduction->op));
+    gm_scalar identity =
+        gm_scalar_of(asked->dtype, identity_of(asked->reduction->op, asked->dtype));
     geometry plan = {
         .head = {.outputs = 1,
                  .items = 1,

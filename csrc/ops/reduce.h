@@ -3,8 +3,8 @@
 
 #include "array/term.h"
 
-/* `op` is add, multiply, maximum, minimum, logical_or or logical_and, which fold the items; or it
- * is greater or less, which find the position of the first best item, in C order. */
+/* `op` is add, multiply, maximum, minimum, fmax, fmin, logical_or or logical_and, which fold the
+ * items; or it is greater or less, which find the position of the first best item, in C order. */
 typedef struct {
     gm_op op;
     gm_axes axes;

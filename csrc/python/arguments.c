@@ -57,11 +57,8 @@ int gmpy_parse_shape(gm_layout *out, PyObject *object)
     return 0;
 }
 
-int gmpy_parse_axis(int *out, PyObject *object, int ndim)
+static int wrap_axis(int *out, long axis, int ndim)
 {
-    long axis = PyLong_AsLong(object);
-    if (axis == -1 && PyErr_Occurred())
-        return -1;
     if (axis < -ndim || axis >= ndim) {
         gmpy_raise_axis_error(axis, ndim);
         return -1;
@@ -70,20 +67,43 @@ int gmpy_parse_axis(int *out, PyObject *object, int ndim)
     return 0;
 }
 
-int gmpy_parse_axes(gm_axes *out, PyObject *object, int ndim)
+int gmpy_parse_axis(int *out, PyObject *object, int ndim)
 {
-    *out = object == Py_None ? (1u << ndim) - 1 : 0;
-    bool is_tuple = PyTuple_Check(object);
-    for (Py_ssize_t i = 0; object != Py_None && i < (is_tuple ? PyTuple_Size(object) : 1); i++) {
-        int axis;
-        if (gmpy_parse_axis(&axis, is_tuple ? PyTuple_GetItem(object, i) : object, ndim))
+    long axis = PyLong_AsLong(object);
+    return axis == -1 && PyErr_Occurred() ? -1 : wrap_axis(out, axis, ndim);
+}
+
+int gmpy_parse_axis_list(gmpy_axis_list *out, PyObject *object, int ndim)
+{
+    gm_layout given;
+    if (object == Py_None) {
+        *out = (gmpy_axis_list){ndim, gm_order_c(), (1u << ndim) - 1};
+        return 0;
+    }
+    if (gmpy_parse_shape(&given, object))
+        return -1;
+    *out = (gmpy_axis_list){given.ndim};
+    for (int i = 0, axis; i < given.ndim; i++) {
+        if (wrap_axis(&axis, given.shape[i], ndim))
             return -1;
-        if (*out >> axis & 1) {
+        if (out->set >> axis & 1) {
             PyErr_Format(PyExc_ValueError, "axis %d is repeated in %R", axis, object);
             return -1;
         }
-        *out |= 1u << axis;
+        out->set |= 1u << axis;
+        out->order.axes[i] = (uint8_t)axis;
     }
+    return 0;
+}
+
+int gmpy_parse_axes(gm_axes *out, PyObject *object, int ndim)
+{
+    gmpy_axis_list listed;
+    int axis;
+    bool is_one = object != Py_None && !PyTuple_Check(object);
+    if (is_one ? gmpy_parse_axis(&axis, object, ndim) : gmpy_parse_axis_list(&listed, object, ndim))
+        return -1;
+    *out = is_one ? 1u << axis : listed.set;
     return 0;
 }
 
@@ -110,6 +130,17 @@ int gmpy_parse_order(gm_order *out, const char *letter, const gm_layout *like, i
                      letter);
         return -1;
     }
+}
+
+int gmpy_has_order(const gm_array *array, const char *letter)
+{
+    if (!letter)
+        return true;
+    gm_order order;
+    int itemsize = gm_itemsize(array->dtype);
+    if (gmpy_parse_order(&order, letter, &array->layout, itemsize))
+        return -1;
+    return (letter[0] & ~' ') == 'K' || gm_layout_is_packed(&array->layout, itemsize, &order);
 }
 
 int gmpy_check_cast(gm_dtype from, gm_dtype to, NPY_CASTING casting, const char *function)

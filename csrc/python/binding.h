@@ -24,9 +24,10 @@
 typedef struct {
     PyTypeObject *matrix_type, *device_type, *ufunc_type;
     PyObject *numpy, *compile_error;
-    PyObject *hooks;  /* a dict that the Python package fills; see gmpy_call_hook */
-    PyObject *ufuncs; /* a dict from NumPy's ufuncs to ours */
-    PyObject *quiet;  /* a contextvars.Context in which NumPy ignores floating-point errors */
+    PyObject *hooks;     /* a dict that the Python package fills; see gmpy_call_hook */
+    PyObject *ufuncs;    /* a dict from NumPy's ufuncs to ours */
+    PyObject *functions; /* and one from NumPy's other functions */
+    PyObject *quiet;     /* a contextvars.Context in which NumPy ignores floating-point errors */
     PyArray_Descr *descrs[GM_DTYPE_COUNT];
 } gmpy_state;
 
@@ -99,6 +100,9 @@ int gmpy_runtime_init(PyObject *module);
 
 /* The device that an argument names. NULL and None name the current one. */
 gm_context *gmpy_parse_device(PyObject *);
+/* As a with statement does. */
+int gmpy_enter_device(gm_context *);
+void gmpy_exit_device(void);
 int gmpy_device_init(PyObject *module);
 
 /* ---- arguments.c */
@@ -109,10 +113,21 @@ int gmpy_parse_dtype(gm_dtype *out, PyObject *);
 /* Extents may be negative. */
 int gmpy_parse_shape(gm_layout *out, PyObject *);
 int gmpy_parse_axis(int *out, PyObject *, int ndim);
-/* None means every axis. */
+/* As a reduction takes them: one axis, a tuple, or None for every axis. */
 int gmpy_parse_axes(gm_axes *out, PyObject *, int ndim);
+
+typedef struct {
+    int count;
+    gm_order order;
+    gm_axes set;
+} gmpy_axis_list;
+
+/* The same from any sequence, with their order. */
+int gmpy_parse_axis_list(gmpy_axis_list *out, PyObject *, int ndim);
 /* "K" and "A" go by `like`. NULL means "K". */
 int gmpy_parse_order(gm_order *out, const char *letter, const gm_layout *like, int itemsize);
+/* Whether the array has that order without a copy, or -1. */
+int gmpy_has_order(const gm_array *, const char *letter);
 int gmpy_check_cast(gm_dtype from, gm_dtype to, NPY_CASTING, const char *function);
 int gmpy_check_ndim(int64_t ndim);
 PyObject *gmpy_tuple_of(const int64_t *values, int count);
@@ -125,6 +140,8 @@ PyObject *gmpy_wrap(const gm_array *);
 PyObject *gmpy_scalar_if_0d(PyObject *matrix);
 PyObject *gmpy_empty(gm_context *, gm_dtype, const gm_layout *shape, const gm_order *);
 PyObject *gmpy_copy(const gm_array *, gm_dtype, const gm_order *);
+/* DeviceMatrix(source, dtype, device, order=order), for a source that has been recognized. */
+PyObject *gmpy_construct(PyObject *source, PyObject *dtype, PyObject *device, const char *order);
 int gmpy_check_writable(PyObject *matrix);
 int gmpy_matrix_init(PyObject *module);
 
@@ -245,6 +262,14 @@ PyObject *gmpy_apply(gm_op, PyObject *const *inputs, const gmpy_options *);
 gm_op gmpy_ufunc_op(PyObject *ufunc);
 int gmpy_ufunc_init(PyObject *module);
 
+/* ---- operators.c */
+
+/* Whether to leave an operation to the other operand: it has opted out of ufuncs, or is an array of
+ * another library, or is no array at all. */
+bool gmpy_defers_to(PyObject *other);
+/* A tuple of two fresh results, which one kernel computes. Takes over both, and passes NULL on. */
+PyObject *gmpy_twins(PyObject *first, PyObject *second);
+
 /* ---- streaming.c */
 
 /* The device, as a borrowed reference, if work on these operands should run in tiles. Otherwise
@@ -258,12 +283,12 @@ int gmpy_kernel_init(PyObject *module);
 /* ---- the type's slots and methods, and the module's functions, by file */
 
 extern PyType_Slot gmpy_operator_slots[], gmpy_indexing_slots[], gmpy_scalar_slots[];
-extern PyMethodDef gmpy_operator_methods[], gmpy_view_methods[], gmpy_scalar_methods[],
+extern PyMethodDef gmpy_dispatch_methods[], gmpy_view_methods[], gmpy_scalar_methods[],
     gmpy_reduce_methods[], gmpy_dlpack_methods[];
-extern PyMethodDef gmpy_create_functions[], gmpy_view_functions[], gmpy_reduce_functions[],
-    gmpy_matmul_functions[], gmpy_forward_functions[], gmpy_primitive_functions[],
-    gmpy_dlpack_functions[], gmpy_cuda_interface_functions[], gmpy_cuda_module_functions[],
-    gmpy_streaming_functions[];
+extern PyMethodDef gmpy_create_functions[], gmpy_convert_functions[], gmpy_operator_functions[],
+    gmpy_view_functions[], gmpy_reduce_functions[], gmpy_matmul_functions[],
+    gmpy_forward_functions[], gmpy_primitive_functions[], gmpy_dlpack_functions[],
+    gmpy_cuda_interface_functions[], gmpy_cuda_module_functions[], gmpy_streaming_functions[];
 extern PyGetSetDef gmpy_view_attributes[], gmpy_cuda_interface_attributes[];
 
 /* Another view of a matrix's buffer. */

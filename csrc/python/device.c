@@ -6,6 +6,7 @@
 typedef struct {
     PyObject_HEAD
     gm_context *context;
+    PyObject *kind;
 } device_object;
 
 enum { DEEPEST_NESTING = 64 };
@@ -47,17 +48,29 @@ static PyObject *device_repr(PyObject *self)
     return PyUnicode_FromFormat("gpumat.device('%s')", context_of(self)->device->label);
 }
 
+int gmpy_enter_device(gm_context *context)
+{
+    if (depth == DEEPEST_NESTING) {
+        PyErr_Format(PyExc_RecursionError, "devices are nested %d deep", depth);
+        return -1;
+    }
+    entered[depth++] = context;
+    return 0;
+}
+
+void gmpy_exit_device(void)
+{
+    depth -= depth > 0;
+}
+
 static PyObject *device_enter(PyObject *self, PyObject *unused)
 {
-    if (depth == DEEPEST_NESTING)
-        return PyErr_Format(PyExc_RecursionError, "devices are nested %d deep", depth);
-    entered[depth++] = context_of(self);
-    return Py_NewRef(self);
+    return gmpy_enter_device(context_of(self)) ? NULL : Py_NewRef(self);
 }
 
 static PyObject *device_exit(PyObject *self, PyObject *exception)
 {
-    depth -= depth > 0;
+    gmpy_exit_device();
     Py_RETURN_NONE;
 }
 
@@ -163,7 +176,7 @@ static PyObject *device_flag(PyObject *self, void *offset)
 
 static PyObject *device_kind(PyObject *self, void *unused)
 {
-    return PyUnicode_FromString(context_of(self)->device->backend->name);
+    return Py_NewRef(((device_object *)self)->kind);
 }
 
 static PyMethodDef methods[] = {
@@ -223,10 +236,14 @@ static PyObject *open_device(PyObject *module, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "si", &kind, &index) ||
         gmpy_check(gm_context_open(&context, kind, index)))
         return NULL;
-    device_object *device = PyObject_New(device_object, gmpy.device_type);
-    if (!device)
+    PyObject *name = PyUnicode_InternFromString(kind);
+    device_object *device = name ? PyObject_New(device_object, gmpy.device_type) : NULL;
+    if (!device) {
+        Py_XDECREF(name);
         return NULL;
+    }
     device->context = context;
+    device->kind = name;
     context->host_object = Py_NewRef((PyObject *)device);
     return (PyObject *)device;
 }
@@ -239,7 +256,42 @@ static PyObject *device(PyObject *module, PyObject *arguments)
     return context ? Py_NewRef(context->host_object) : NULL;
 }
 
+/* Lists deeper than an array's axes can hold no operand, and may hold themselves. */
+static PyObject *first_matrix(PyObject *object, int levels)
+{
+    PyObject *found = gmpy_is_matrix(object) ? object : NULL, *item;
+    bool is_list = PyList_Check(object);
+    if (levels && (is_list || PyTuple_Check(object))) {
+        Py_ssize_t count = is_list ? PyList_Size(object) : PyTuple_Size(object);
+        for (Py_ssize_t i = 0; !found && i < count; i++)
+            found = first_matrix(is_list ? PyList_GetItem(object, i) : PyTuple_GetItem(object, i),
+                                 levels - 1);
+    } else if (levels && PyDict_Check(object)) {
+        for (Py_ssize_t place = 0; !found && PyDict_Next(object, &place, NULL, &item);)
+            found = first_matrix(item, levels - 1);
+    }
+    return found;
+}
+
+static PyObject *first_device(PyObject *module, PyObject *values)
+{
+    PyObject *matrix = first_matrix(values, GM_MAX_DIMS + 2);
+    return Py_NewRef(matrix ? gmpy_context(matrix)->host_object : Py_None);
+}
+
+static PyObject *device_of(PyObject *module, PyObject *values)
+{
+    PyObject *matrix = first_matrix(values, GM_MAX_DIMS + 2);
+    gm_context *context = gmpy_common_context(&matrix, 1);
+    return context ? Py_NewRef(context->host_object) : NULL;
+}
+
 static PyMethodDef functions[] = {
+    {"_first_device", first_device, METH_VARARGS,
+     "_first_device(*values)\n--\n\nThe device of the first matrix among the values or in their "
+     "lists, tuples and dicts, or None."},
+    {"_device_of", device_of, METH_VARARGS,
+     "_device_of(*values)\n--\n\nThe same, or else the current device."},
     {"_count_devices", count_devices, METH_VARARGS,
      "_count_devices(kind, /)\n--\n\nStart a driver, and count its devices."},
     {"_open_device", open_device, METH_VARARGS,

@@ -82,8 +82,8 @@ static PyObject *same_kind_as(PyObject *original, PyObject *copy)
     return ((gmpy_matrix *)original)->is_scalar ? gmpy_scalar_if_0d(copy) : copy;
 }
 
-static PyObject *construct(PyObject *source, PyObject *dtype_argument, PyObject *device,
-                           const char *order)
+PyObject *gmpy_construct(PyObject *source, PyObject *dtype_argument, PyObject *device,
+                         const char *order)
 {
     bool has_dtype = dtype_argument != Py_None, is_matrix = gmpy_is_matrix(source);
     gm_dtype dtype = is_matrix ? gmpy_array(source)->dtype : GM_FLOAT64;
@@ -114,7 +114,7 @@ static PyObject *matrix_new(PyTypeObject *type, PyObject *arguments, PyObject *k
                                      &source, &dtype, &device, &order) ||
         !(source = gmpy_recognize(source)))
         return NULL;
-    PyObject *matrix = construct(source, dtype, device, order);
+    PyObject *matrix = gmpy_construct(source, dtype, device, order);
     Py_DECREF(source);
     return matrix;
 }
@@ -145,9 +145,7 @@ static PyObject *matrix_astype(PyObject *self, PyObject *arguments, PyObject *ke
         gmpy_check_cast(array->dtype, dtype, casting, "astype") ||
         gmpy_parse_order(&order, letter, &array->layout, gm_itemsize(array->dtype)))
         return NULL;
-    if (!copies && dtype == array->dtype &&
-        ((letter[0] & ~' ') == 'K' ||
-         gm_layout_is_packed(&array->layout, gm_itemsize(dtype), &order)))
+    if (!copies && dtype == array->dtype && gmpy_has_order(array, letter))
         return Py_NewRef(self);
     return same_kind_as(self, gmpy_copy(array, dtype, &order));
 }
@@ -166,7 +164,7 @@ static PyObject *matrix_to_device(PyObject *self, PyObject *arguments, PyObject 
         return NULL;
     return context == gmpy_context(self)
                ? Py_NewRef(self)
-               : same_kind_as(self, construct(self, Py_None, context->host_object, NULL));
+               : same_kind_as(self, gmpy_construct(self, Py_None, context->host_object, NULL));
 }
 
 static PyObject *matrix_to_numpy(PyObject *self, PyObject *arguments, PyObject *keywords)
@@ -357,7 +355,7 @@ int gmpy_matrix_init(PyObject *module)
             {Py_tp_members, members},
             {0, NULL}};
 
-    PyMethodDef *method_tables[] = {own_methods,         gmpy_operator_methods,
+    PyMethodDef *method_tables[] = {own_methods,         gmpy_dispatch_methods,
                                     gmpy_view_methods,   gmpy_scalar_methods,
                                     gmpy_reduce_methods, gmpy_dlpack_methods};
     PyGetSetDef *attribute_tables[] = {own_attributes, gmpy_view_attributes,

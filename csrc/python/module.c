@@ -7,7 +7,9 @@ gmpy_state gmpy;
 static int make_state(PyObject *module)
 {
     if (PyArray_ImportNumPyAPI() < 0 || !(gmpy.numpy = PyImport_ImportModule("numpy")) ||
-        !(gmpy.hooks = PyDict_New()) || PyModule_AddObjectRef(module, "_hooks", gmpy.hooks) < 0)
+        !(gmpy.hooks = PyDict_New()) || PyModule_AddObjectRef(module, "_hooks", gmpy.hooks) < 0 ||
+        !(gmpy.functions = PyDict_New()) ||
+        PyModule_AddObjectRef(module, "_functions", gmpy.functions) < 0)
         return -1;
     for (int dtype = 0; dtype < GM_DTYPE_COUNT; dtype++)
         if (!(gmpy.descrs[dtype] = (PyArray_Descr *)PyObject_CallMethod(gmpy.numpy, "dtype", "s",
@@ -35,11 +37,11 @@ static int execute(PyObject *module)
         gmpy_matrix_init(module) || gmpy_operands_init() || gmpy_own_ufuncs_init() ||
         gmpy_ufunc_init(module) || gmpy_kernel_init(module))
         return -1;
-    PyMethodDef *tables[] = {gmpy_create_functions,      gmpy_view_functions,
-                             gmpy_reduce_functions,      gmpy_matmul_functions,
-                             gmpy_forward_functions,     gmpy_primitive_functions,
-                             gmpy_dlpack_functions,      gmpy_cuda_interface_functions,
-                             gmpy_cuda_module_functions, gmpy_streaming_functions};
+    PyMethodDef *tables[] = {
+        gmpy_create_functions,         gmpy_convert_functions,     gmpy_operator_functions,
+        gmpy_view_functions,           gmpy_reduce_functions,      gmpy_matmul_functions,
+        gmpy_forward_functions,        gmpy_primitive_functions,   gmpy_dlpack_functions,
+        gmpy_cuda_interface_functions, gmpy_cuda_module_functions, gmpy_streaming_functions};
     for (int i = 0; i < GM_COUNT(tables); i++)
         if (PyModule_AddFunctions(module, tables[i]) < 0)
             return -1;

@@ -1,9 +1,9 @@
-/* Python's operators, and NumPy's ufuncs, applied to a DeviceMatrix. */
+/* Python's operators, applied to a DeviceMatrix. */
 #include "python/binding.h"
 
-/* Whether to leave an operator to the other operand: it has opted out of ufuncs, or is an array of
- * another library, or is no array at all. */
-static bool defers_to(PyObject *other)
+#include "array/expression.h"
+
+bool gmpy_defers_to(PyObject *other)
 {
     if (gmpy_is_matrix(other) || PyArray_IsPythonNumber(other) || PyArray_Check(other) ||
         PyArray_IsScalar(other, Generic) || PyList_Check(other) || PyTuple_Check(other) ||
@@ -21,7 +21,7 @@ static bool defers_to(PyObject *other)
 
 static PyObject *binary(gm_op op, PyObject *a, PyObject *b, bool in_place)
 {
-    if (defers_to(a) || defers_to(b))
+    if (gmpy_defers_to(a) || gmpy_defers_to(b))
         Py_RETURN_NOTIMPLEMENTED;
     gmpy_options options = {.out = in_place && !((gmpy_matrix *)a)->is_scalar ? a : NULL,
                             .casting = NPY_SAME_KIND_CASTING};
@@ -77,12 +77,26 @@ static PyObject *in_place_power(PyObject *a, PyObject *b, PyObject *modulus)
     return binary(GM_OP_power, a, b, true);
 }
 
+static gm_status pair(PyObject *first, PyObject *second)
+{
+    gm_expression_pair(gmpy_array(first)->buffer->pending, gmpy_array(second)->buffer->pending);
+    return GM_OK;
+}
+
+PyObject *gmpy_twins(PyObject *first, PyObject *second)
+{
+    PyObject *both = Py_BuildValue("NN", first, second);
+    if (both && GMPY_RUN(gmpy_context(first), pair(first, second)))
+        Py_CLEAR(both);
+    return both;
+}
+
 static PyObject *slot_divmod(PyObject *a, PyObject *b)
 {
     PyObject *quotient = binary(GM_OP_floor_divide, a, b, false);
     if (!quotient || quotient == Py_NotImplemented)
         return quotient;
-    return Py_BuildValue("NN", quotient, binary(GM_OP_remainder, a, b, false));
+    return gmpy_twins(quotient, binary(GM_OP_remainder, a, b, false));
 }
 
 static PyObject *slot_compare(PyObject *a, PyObject *b, int relation)
@@ -108,33 +122,18 @@ PyType_Slot gmpy_operator_slots[] = {
     {0, NULL},
 };
 
-static PyObject *array_ufunc(PyObject *self, PyObject *arguments, PyObject *keywords)
+static PyObject *twins(PyObject *module, PyObject *arguments)
 {
-    Py_ssize_t count = PyTuple_Size(arguments);
-    if (count < 3 || !PyUnicode_Check(PyTuple_GetItem(arguments, 1)))
-        return PyErr_Format(PyExc_TypeError,
-                            "__array_ufunc__() needs a ufunc, the name of a method, and inputs");
-    PyObject *ufunc = PyTuple_GetItem(arguments, 0), *method = PyTuple_GetItem(arguments, 1);
-    for (Py_ssize_t i = 2; i < count; i++) {
-        PyObject *input = PyTuple_GetItem(arguments, i);
-        if (defers_to(input) && PyObject_HasAttrString(input, "__array_ufunc__"))
-            Py_RETURN_NOTIMPLEMENTED;
-    }
-    PyObject *inputs = PyTuple_GetSlice(arguments, 2, count),
-             *ours = PyDict_GetItem(gmpy.ufuncs, ufunc);
-    if (!inputs)
-        return NULL;
-    PyObject *result = ours && !PyUnicode_CompareWithASCIIString(method, "__call__")
-                           ? PyObject_Call(ours, inputs, keywords)
-                           : gmpy_call_hook("array_ufunc", "(OOOO)", ufunc, method, inputs,
-                                            keywords ? keywords : Py_None);
-    Py_DECREF(inputs);
-    return result;
+    PyObject *first, *second;
+    return PyArg_ParseTuple(arguments, "O!O!", gmpy.matrix_type, &first, gmpy.matrix_type, &second)
+               ? gmpy_twins(Py_NewRef(first), Py_NewRef(second))
+               : NULL;
 }
 
-PyMethodDef gmpy_operator_methods[] = {
-    GMPY_WITH_KEYWORDS("__array_ufunc__", array_ufunc,
-                       "__array_ufunc__($self, ufunc, method, /, *inputs, **kwargs)\n--\n\nRun a "
-                       "NumPy ufunc on the device."),
+PyMethodDef gmpy_operator_functions[] = {
+    {"_twins", twins, METH_VARARGS,
+     "_twins(first, second, /)\n--\n\nTwo fresh results of the same operands, to be computed by "
+     "one "
+     "kernel."},
     {0},
 };

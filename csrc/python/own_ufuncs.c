@@ -28,9 +28,9 @@ typedef uint64_t u64;
         }                                                                                    \
     }
 
-#define SPECIAL_LOOPS(X, name, formula)                      \
-    DEFINE_LOOP(name##_f32, 1, float, float, float, formula) \
-    DEFINE_LOOP(name##_f64, 1, double, double, double, formula)
+#define SPECIAL_LOOPS(X, name, inputs, formula)                   \
+    DEFINE_LOOP(name##_f32, inputs, float, float, float, formula) \
+    DEFINE_LOOP(name##_f64, inputs, double, double, double, formula)
 #define DRAW_LOOP(X, name, inputs, type, formula) \
     DEFINE_LOOP(name##_loop, inputs, u64, type, type, formula)
 
@@ -38,8 +38,12 @@ GM_SPECIAL_FORMULAS(SPECIAL_LOOPS, )
 GM_DRAW_FORMULAS(DRAW_LOOP, )
 
 #define NUMBER_OF(type) _Generic((type)0, u64: NPY_UINT64, double: NPY_DOUBLE)
-#define SPECIAL_ROW(X, name, formula) \
-    {GM_OP_##name, 2, {name##_f64, name##_f32}, {NPY_DOUBLE, NPY_DOUBLE, NPY_FLOAT, NPY_FLOAT}},
+#define SPECIAL_ROW(X, name, inputs, formula)                                              \
+    {GM_OP_##name,                                                                         \
+     2,                                                                                    \
+     {name##_f64, name##_f32},                                                             \
+     {NPY_DOUBLE, NPY_DOUBLE, (inputs) > 1 ? NPY_DOUBLE : NPY_FLOAT, NPY_FLOAT, NPY_FLOAT, \
+      NPY_FLOAT}},
 #define DRAW_ROW(X, name, inputs, type, formula) \
     {GM_OP_##name,                               \
      1,                                          \
@@ -52,7 +56,7 @@ int gmpy_own_ufuncs_init(void)
         gm_op op;
         int count;
         PyUFuncGenericFunction loops[2];
-        char types[4];
+        char types[6]; /* each loop's inputs and result, one loop after the other */
     } rows[] = {GM_SPECIAL_FORMULAS(SPECIAL_ROW, ) GM_DRAW_FORMULAS(DRAW_ROW, )};
     if (PyUFunc_ImportUFuncAPI() < 0)
         return -1;

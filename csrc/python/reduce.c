@@ -15,6 +15,11 @@
     X(argmax, greater, POSITION, "The index of the first largest item") \
     X(argmin, less, POSITION, "The index of the first smallest item")
 
+/* As in NumPy, these are no methods. */
+#define NAN_REDUCTIONS(X)                                        \
+    X(nanmax, fmax, EXTREME, "The largest item that is not NaN") \
+    X(nanmin, fmin, EXTREME, "The smallest item that is not NaN")
+
 typedef enum { WITH_DTYPE, MEAN, EXTREME, TRUTH, POSITION } family;
 
 #define WITH_DTYPE_SIGNATURE \
@@ -105,12 +110,16 @@ static gm_status run(gm_array *out, const gm_array *in, const gm_reduction *aske
 static PyObject *on_host(const gm_array *in, const reduction *kind, const options *o,
                          gm_dtype dtype)
 {
+    bool is_fold = kind->family == EXTREME;
     PyObject *view = gmpy_host_view(in),
-             *method = view ? PyObject_GetAttrString(view, kind->name) : NULL;
+             *method = !view     ? NULL
+                       : is_fold ? PyObject_GetAttrString(gmpy_numpy_ops[kind->op].ufunc, "reduce")
+                                 : PyObject_GetAttrString(view, kind->name);
     /* Given a dtype, NumPy's mean would add float16 in float16. */
     PyObject *descr = dtype == in->dtype ? Py_None : (PyObject *)gmpy.descrs[dtype];
     PyObject *call = kind->family <= MEAN ? Py_BuildValue("NOO", method, o->axis,
                                                           o->dtype == Py_None ? descr : o->dtype)
+                     : is_fold            ? Py_BuildValue("NOO", method, view, o->axis)
                                           : Py_BuildValue("NO", method, o->axis);
     PyObject *keywords = o->keepdims ? Py_BuildValue("{sO}", "keepdims", Py_True) : NULL;
     if (o->keepdims && !keywords)
@@ -205,18 +214,21 @@ static PyObject *reduce_first(const reduction *kind, PyObject *arguments, PyObje
     return result;
 }
 
-#define DEFINE(name, op, family, doc)                                                           \
+#define DEFINE_FUNCTION(name, op, family, doc)                                                  \
     static const reduction name##_kind = {#name, GM_OP_##op, family};                           \
-    static PyObject *name##_method(PyObject *self, PyObject *arguments, PyObject *keywords)     \
-    {                                                                                           \
-        return reduce(self, &name##_kind, arguments, keywords);                                 \
-    }                                                                                           \
     static PyObject *name##_function(PyObject *module, PyObject *arguments, PyObject *keywords) \
     {                                                                                           \
         return reduce_first(&name##_kind, arguments, keywords);                                 \
     }
+#define DEFINE_METHOD(name, op, family, doc)                                                \
+    static PyObject *name##_method(PyObject *self, PyObject *arguments, PyObject *keywords) \
+    {                                                                                       \
+        return reduce(self, &name##_kind, arguments, keywords);                             \
+    }
 
-REDUCTIONS(DEFINE)
+REDUCTIONS(DEFINE_FUNCTION)
+NAN_REDUCTIONS(DEFINE_FUNCTION)
+REDUCTIONS(DEFINE_METHOD)
 
 #define METHOD(name, op, family, doc)                         \
     GMPY_WITH_KEYWORDS(#name, name##_method,                  \
@@ -228,4 +240,4 @@ REDUCTIONS(DEFINE)
                                                           ", over all axes or the given ones."),
 
 PyMethodDef gmpy_reduce_methods[] = {REDUCTIONS(METHOD){0}};
-PyMethodDef gmpy_reduce_functions[] = {REDUCTIONS(FUNCTION){0}};
+PyMethodDef gmpy_reduce_functions[] = {REDUCTIONS(FUNCTION) NAN_REDUCTIONS(FUNCTION){0}};

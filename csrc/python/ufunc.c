@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "ops/index.h"
+
 typedef struct {
     gm_term root, inputs[GM_MAX_INPUTS];
 } call;
@@ -28,23 +30,23 @@ static int compare_out_of_range(call *made, const gmpy_operand *operands, int wh
     return gmpy_operand_term(&made->inputs[!which], &operands[!which], GM_FLOAT32);
 }
 
-/* A device exponent makes this wait, since the error must come from the call that caused it. */
+/* A device exponent can make this wait, since the error must come from the call that caused it.
+ * On cpu, NumPy raises it. */
 static int refuse_negative_exponent(const gmpy_operand *exponent)
 {
     PyObject *object = exponent->object;
-    bool is_matrix = gmpy_is_matrix(object);
-    if ((exponent->type != GMPY_WEAK_INT &&
-         gm_dtypes[exponent->type % GM_DTYPE_COUNT].kind != 'i') ||
-        (is_matrix && !gm_array_size(gmpy_array(object))))
+    if (exponent->type != GMPY_WEAK_INT && gm_dtypes[exponent->type % GM_DTYPE_COUNT].kind != 'i')
         return 0;
-    PyObject *least = is_matrix ? PyObject_CallMethod(object, "min", NULL) : Py_NewRef(object);
-    if (!least)
-        return -1;
-    double value = PyFloat_AsDouble(least);
-    Py_DECREF(least);
-    if (value < 0 && !PyErr_Occurred())
+    bool is_negative = false;
+    int64_t least;
+    if (!gmpy_is_matrix(object))
+        is_negative = PyFloat_AsDouble(object) < 0;
+    else if (gmpy_context(object)->runs_kernels)
+        GMPY_RUN(gmpy_context(object),
+                 gm_find_outlier(&is_negative, &least, gmpy_array(object), 0, INT64_MAX));
+    if (is_negative && !PyErr_Occurred())
         PyErr_SetString(PyExc_ValueError, "Integers to negative integer powers are not allowed.");
-    return value < 0 ? -1 : 0;
+    return PyErr_Occurred() ? -1 : 0;
 }
 
 /* NumPy's shortcuts for common exponents, which also round differently from pow. */

@@ -1,4 +1,4 @@
-/* Transposes, reshapes and the other views. */
+/* The methods and attributes that give views. */
 #include "python/binding.h"
 
 PyObject *gmpy_view(PyObject *base, gm_dtype dtype, const gm_layout *layout)
@@ -79,23 +79,13 @@ static PyObject *matrix_transpose(PyObject *self, PyObject *arguments)
     if (!PyTuple_Size(arguments) || given == Py_None)
         return matrix_T(self, NULL);
     int ndim = gmpy_array(self)->layout.ndim;
-    gm_layout axes;
-    if (gmpy_parse_shape(&axes, given))
+    gmpy_axis_list axes;
+    if (gmpy_parse_axis_list(&axes, given, ndim))
         return NULL;
-    gm_order order;
-    gm_axes seen = 0;
-    for (int i = 0; i < axes.ndim && axes.ndim == ndim; i++) {
-        if (axes.shape[i] < -ndim || axes.shape[i] >= ndim) {
-            gmpy_raise_axis_error(axes.shape[i], ndim);
-            return NULL;
-        }
-        order.axes[i] = (uint8_t)((axes.shape[i] + ndim) % ndim);
-        seen |= 1u << order.axes[i];
-    }
-    if (axes.ndim != ndim || seen != (1u << ndim) - 1)
+    if (axes.count != ndim)
         return PyErr_Format(PyExc_ValueError, "the axes %R are not a permutation of %d dimensions",
                             given, ndim);
-    return permuted(self, &order);
+    return permuted(self, &axes.order);
 }
 
 static PyObject *matrix_squeeze(PyObject *self, PyObject *arguments, PyObject *keywords)
@@ -308,82 +298,5 @@ PyMethodDef gmpy_view_methods[] = {
                        "they are contiguous."),
     GMPY_WITH_KEYWORDS("flatten", matrix_flatten,
                        "flatten($self, /, order='C')\n--\n\nA copy in one dimension."),
-    {0},
-};
-
-static PyObject *broadcast_to(PyObject *module, PyObject *arguments)
-{
-    PyObject *base, *given;
-    gm_layout shape;
-    if (!PyArg_ParseTuple(arguments, "O!O:broadcast_to", gmpy.matrix_type, &base, &given) ||
-        gmpy_parse_shape(&shape, given))
-        return NULL;
-    gm_array array = *gmpy_array(base);
-    if (gmpy_check(gm_layout_check_shape(&shape, gm_itemsize(array.dtype))) ||
-        gmpy_check(gm_array_check_alive(&array)))
-        return NULL;
-    if (!gm_layout_broadcasts_to(&array.layout, &shape))
-        return PyErr_Format(PyExc_ValueError, "cannot broadcast shape %s to %s",
-                            gm_layout_describe(&array.layout).text,
-                            gm_layout_describe(&shape).text);
-    gm_layout_broadcast(&array.layout, &shape);
-    array.buffer->owners++;
-    gmpy_matrix *view = (gmpy_matrix *)gmpy_wrap(&array);
-    if (view)
-        view->is_readonly = true;
-    return (PyObject *)view;
-}
-
-/* Each new axis steps along all the old axes in its bit mask at once. */
-static PyObject *remap(PyObject *module, PyObject *arguments)
-{
-    PyObject *base, *lengths, *masks;
-    int writable;
-    gm_layout layout, sources;
-    if (!PyArg_ParseTuple(arguments, "O!OOp:remap", gmpy.matrix_type, &base, &lengths, &masks,
-                          &writable) ||
-        gmpy_parse_shape(&layout, lengths) || gmpy_parse_shape(&sources, masks) ||
-        gmpy_check(gm_layout_check_shape(&layout, gm_itemsize(gmpy_array(base)->dtype))))
-        return NULL;
-    const gm_layout *whole = &gmpy_array(base)->layout;
-    bool is_inside = sources.ndim == layout.ndim;
-    layout.offset = whole->offset;
-    for (int old = 0; old < whole->ndim && is_inside; old++) {
-        int64_t last = 0;
-        for (int axis = 0; axis < layout.ndim; axis++) {
-            if (sources.shape[axis] >> old & 1) {
-                layout.strides[axis] += whole->strides[old];
-                last += layout.shape[axis] - 1;
-            }
-        }
-        is_inside = last < whole->shape[old] || !gm_layout_size(&layout);
-    }
-    if (!is_inside)
-        return PyErr_Format(PyExc_ValueError, "a view of shape %R would reach outside the matrix",
-                            lengths);
-    gmpy_matrix *view = (gmpy_matrix *)gmpy_view(base, gmpy_array(base)->dtype, &layout);
-    if (view)
-        view->is_readonly |= !writable;
-    return (PyObject *)view;
-}
-
-static PyObject *may_overlap(PyObject *module, PyObject *arguments)
-{
-    PyObject *a, *b;
-    if (!PyArg_ParseTuple(arguments, "O!O!", gmpy.matrix_type, &a, gmpy.matrix_type, &b) ||
-        gmpy_check(gm_array_check_alive(gmpy_array(a))) ||
-        gmpy_check(gm_array_check_alive(gmpy_array(b))))
-        return NULL;
-    return PyBool_FromLong(gm_array_may_overlap(gmpy_array(a), gmpy_array(b)));
-}
-
-PyMethodDef gmpy_view_functions[] = {
-    {"_may_overlap", may_overlap, METH_VARARGS,
-     "_may_overlap(a, b, /)\n--\n\nFalse only if the two share no memory."},
-    {"_broadcast_to", broadcast_to, METH_VARARGS,
-     "_broadcast_to(a, shape, /)\n--\n\nA read-only view in a larger shape."},
-    {"_remap", remap, METH_VARARGS,
-     "_remap(a, shape, masks, writable, /)\n--\n\nA view in which each axis steps along all of a's "
-     "axes in its bit mask at once."},
     {0},
 };

@@ -1,0 +1,215 @@
+/* The views behind NumPy's functions. Each takes a matrix that the Python package has made. */
+#include "python/binding.h"
+
+static PyObject *piece(PyObject *base, int axis, Py_ssize_t start, Py_ssize_t stop)
+{
+    gm_layout layout = gmpy_array(base)->layout;
+    int64_t length = PySlice_AdjustIndices(layout.shape[axis], &start, &stop, 1);
+    gm_layout_narrow(&layout, axis, length ? start : 0, length);
+    return gmpy_view(base, gmpy_array(base)->dtype, &layout);
+}
+
+static PyObject *split(PyObject *module, PyObject *arguments)
+{
+    PyObject *base, *sections, *which;
+    int axis, are_equal;
+    if (!PyArg_ParseTuple(arguments, "O!OOp", gmpy.matrix_type, &base, &sections, &which,
+                          &are_equal) ||
+        gmpy_parse_axis(&axis, which, gmpy_array(base)->layout.ndim))
+        return NULL;
+    bool is_listed = PyList_Check(sections);
+    Py_ssize_t length = gmpy_array(base)->layout.shape[axis],
+               count = is_listed ? PyList_Size(sections) + 1 : PyLong_AsSsize_t(sections);
+    if (count <= 0)
+        return PyErr_Occurred()
+                   ? NULL
+                   : PyErr_Format(PyExc_ValueError, "the number of sections must be larger than 0");
+    if (are_equal && !is_listed && length % count)
+        return PyErr_Format(PyExc_ValueError, "array split does not result in an equal division");
+
+    PyObject *pieces = PyList_New(count);
+    for (Py_ssize_t i = 0, start = 0, stop; pieces && i < count; i++, start = stop) {
+        stop = i == count - 1 ? length
+               : is_listed    ? PyNumber_AsSsize_t(PyList_GetItem(sections, i), NULL)
+                              : start + length / count + (i < length % count);
+        PyObject *view = PyErr_Occurred() ? NULL : piece(base, axis, start, stop);
+        if (!view || PyList_SetItem(pieces, i, view))
+            Py_CLEAR(pieces);
+    }
+    return pieces;
+}
+
+static PyObject *flip(PyObject *module, PyObject *arguments)
+{
+    PyObject *base, *given;
+    gmpy_axis_list axes;
+    if (!PyArg_ParseTuple(arguments, "O!O", gmpy.matrix_type, &base, &given) ||
+        gmpy_parse_axis_list(&axes, given, gmpy_array(base)->layout.ndim))
+        return NULL;
+    gm_layout layout = gmpy_array(base)->layout;
+    for (int axis = 0; axis < layout.ndim; axis++) {
+        if (axes.set >> axis & 1 && layout.shape[axis] > 1) {
+            layout.offset += (layout.shape[axis] - 1) * layout.strides[axis];
+            layout.strides[axis] *= -1;
+        }
+    }
+    return gmpy_view(base, gmpy_array(base)->dtype, &layout);
+}
+
+static PyObject *expand_dims(PyObject *module, PyObject *arguments)
+{
+    PyObject *base, *given;
+    gm_layout listed;
+    if (!PyArg_ParseTuple(arguments, "O!O", gmpy.matrix_type, &base, &given) ||
+        gmpy_parse_shape(&listed, given))
+        return NULL;
+    gm_layout layout = gmpy_array(base)->layout;
+    int ndim = layout.ndim + listed.ndim;
+    gmpy_axis_list axes;
+    if (gmpy_check_ndim(ndim) || gmpy_parse_axis_list(&axes, given, ndim))
+        return NULL;
+    for (int axis = 0; axis < ndim; axis++)
+        if (axes.set >> axis & 1)
+            gm_layout_insert(&layout, axis);
+    return gmpy_view(base, gmpy_array(base)->dtype, &layout);
+}
+
+static PyObject *moveaxis(PyObject *module, PyObject *arguments)
+{
+    PyObject *base, *source, *destination;
+    if (!PyArg_ParseTuple(arguments, "O!OO", gmpy.matrix_type, &base, &source, &destination))
+        return NULL;
+    gm_layout layout = gmpy_array(base)->layout;
+    gmpy_axis_list from, to;
+    if (gmpy_parse_axis_list(&from, source, layout.ndim) ||
+        gmpy_parse_axis_list(&to, destination, layout.ndim))
+        return NULL;
+    if (from.count != to.count)
+        return PyErr_Format(PyExc_ValueError, "cannot move %d axes to %d places", from.count,
+                            to.count);
+    gm_order order;
+    for (int i = 0; i < from.count; i++)
+        order.axes[to.order.axes[i]] = from.order.axes[i];
+    for (int axis = 0, place = 0; axis < layout.ndim; axis++) {
+        while (to.set >> place & 1)
+            place++;
+        if (!(from.set >> axis & 1))
+            order.axes[place++] = (uint8_t)axis;
+    }
+    gm_layout_permute(&layout, &order);
+    return gmpy_view(base, gmpy_array(base)->dtype, &layout);
+}
+
+static PyObject *stretched(PyObject *base, const gm_layout *shape)
+{
+    gm_array array = *gmpy_array(base);
+    if (gmpy_check(gm_layout_check_shape(shape, gm_itemsize(array.dtype))) ||
+        gmpy_check(gm_array_check_alive(&array)))
+        return NULL;
+    if (!gm_layout_broadcasts_to(&array.layout, shape))
+        return PyErr_Format(PyExc_ValueError, "cannot broadcast shape %s to %s",
+                            gm_layout_describe(&array.layout).text, gm_layout_describe(shape).text);
+    gm_layout_broadcast(&array.layout, shape);
+    array.buffer->owners++;
+    gmpy_matrix *view = (gmpy_matrix *)gmpy_wrap(&array);
+    if (view)
+        view->is_readonly = true;
+    return (PyObject *)view;
+}
+
+static PyObject *broadcast_to(PyObject *module, PyObject *arguments)
+{
+    PyObject *base, *given;
+    gm_layout shape;
+    if (!PyArg_ParseTuple(arguments, "O!O:broadcast_to", gmpy.matrix_type, &base, &given) ||
+        gmpy_parse_shape(&shape, given))
+        return NULL;
+    return stretched(base, &shape);
+}
+
+static PyObject *broadcast_arrays(PyObject *module, PyObject *matrices)
+{
+    gm_layout shape = {0};
+    Py_ssize_t count = PyList_Size(matrices);
+    for (Py_ssize_t i = 0; i < count; i++) {
+        PyObject *matrix = PyList_GetItem(matrices, i);
+        if (!gmpy_is_matrix(matrix))
+            return PyErr_Format(PyExc_TypeError, "item %zd is not a DeviceMatrix", i);
+        if (gmpy_check(gm_layout_broadcast_shapes(&shape, &gmpy_array(matrix)->layout)))
+            return NULL;
+    }
+    PyObject *views = count < 0 ? NULL : PyTuple_New(count);
+    for (Py_ssize_t i = 0; views && i < count; i++) {
+        PyObject *matrix = PyList_GetItem(matrices, i);
+        PyObject *view = gm_layout_same_shape(&gmpy_array(matrix)->layout, &shape)
+                             ? Py_NewRef(matrix)
+                             : stretched(matrix, &shape);
+        if (!view || PyTuple_SetItem(views, i, view))
+            Py_CLEAR(views);
+    }
+    return views;
+}
+
+/* Each new axis steps along all the old axes in its bit mask at once. */
+static PyObject *remap(PyObject *module, PyObject *arguments)
+{
+    PyObject *base, *lengths, *masks;
+    int writable;
+    gm_layout layout, sources;
+    if (!PyArg_ParseTuple(arguments, "O!OOp:remap", gmpy.matrix_type, &base, &lengths, &masks,
+                          &writable) ||
+        gmpy_parse_shape(&layout, lengths) || gmpy_parse_shape(&sources, masks) ||
+        gmpy_check(gm_layout_check_shape(&layout, gm_itemsize(gmpy_array(base)->dtype))))
+        return NULL;
+    const gm_layout *whole = &gmpy_array(base)->layout;
+    bool is_inside = sources.ndim == layout.ndim;
+    layout.offset = whole->offset;
+    for (int old = 0; old < whole->ndim && is_inside; old++) {
+        int64_t last = 0;
+        for (int axis = 0; axis < layout.ndim; axis++) {
+            if (sources.shape[axis] >> old & 1) {
+                layout.strides[axis] += whole->strides[old];
+                last += layout.shape[axis] - 1;
+            }
+        }
+        is_inside = last < whole->shape[old] || !gm_layout_size(&layout);
+    }
+    if (!is_inside)
+        return PyErr_Format(PyExc_ValueError, "a view of shape %R would reach outside the matrix",
+                            lengths);
+    gmpy_matrix *view = (gmpy_matrix *)gmpy_view(base, gmpy_array(base)->dtype, &layout);
+    if (view)
+        view->is_readonly |= !writable;
+    return (PyObject *)view;
+}
+
+static PyObject *may_overlap(PyObject *module, PyObject *arguments)
+{
+    PyObject *a, *b;
+    if (!PyArg_ParseTuple(arguments, "O!O!", gmpy.matrix_type, &a, gmpy.matrix_type, &b) ||
+        gmpy_check(gm_array_check_alive(gmpy_array(a))) ||
+        gmpy_check(gm_array_check_alive(gmpy_array(b))))
+        return NULL;
+    return PyBool_FromLong(gm_array_may_overlap(gmpy_array(a), gmpy_array(b)));
+}
+
+PyMethodDef gmpy_view_functions[] = {
+    {"_split", split, METH_VARARGS,
+     "_split(a, sections, axis, are_equal, /)\n--\n\nViews of so many pieces, or of those between "
+     "a list's indices."},
+    {"_flip", flip, METH_VARARGS, "_flip(a, axes, /)\n--\n\nA view with the axes reversed."},
+    {"_expand_dims", expand_dims, METH_VARARGS,
+     "_expand_dims(a, axes, /)\n--\n\nA view with new axes of length one."},
+    {"_moveaxis", moveaxis, METH_VARARGS,
+     "_moveaxis(a, source, destination, /)\n--\n\nA view with some axes moved."},
+    {"_broadcast_arrays", broadcast_arrays, METH_O,
+     "_broadcast_arrays(matrices, /)\n--\n\nA list's matrices in their common shape."},
+    {"_may_overlap", may_overlap, METH_VARARGS,
+     "_may_overlap(a, b, /)\n--\n\nFalse only if the two share no memory."},
+    {"_broadcast_to", broadcast_to, METH_VARARGS,
+     "_broadcast_to(a, shape, /)\n--\n\nA read-only view in a larger shape."},
+    {"_remap", remap, METH_VARARGS,
+     "_remap(a, shape, masks, writable, /)\n--\n\nA view in which each axis steps along all of a's "
+     "axes in its bit mask at once."},
+    {0},
+};
