@@ -1,5 +1,6 @@
 """Runs each test on each kind of device that this machine has, through gpumat's own plugin."""
 
+import gc
 import os
 
 # Otherwise a suite with this many different expressions would soon stop fusing them.
@@ -7,6 +8,7 @@ os.environ.setdefault("GPUMAT_COMPILE_BUDGET", "inf")
 # Compiling is most of the suite's time on PoCL, and these cut it to a third.
 os.environ.setdefault("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable")
 os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin on the workers' cores
 os.environ.setdefault("SCIPY_ARRAY_API", "1")  # SciPy reads this when it is first imported
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or JAX takes most of the GPU
 
@@ -31,6 +33,10 @@ def pytest_collection_modifyitems(config, items):
     """A test for no device at hand is left out. The summary names what was not found."""
     found = pytest_gpumat.devices(config)
     items[:] = [item for item in items if item.callspec.params["gpumat_device"] in found]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # so that the many looks for leaks do not each walk all that was imported
 
 
 @pytest.fixture(autouse=True)

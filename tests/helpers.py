@@ -2,6 +2,7 @@
 
 import configparser
 import contextlib
+import functools
 import gc
 import os
 import subprocess
@@ -63,6 +64,15 @@ def agree(function, *hosts, compare=same):
         compare(got, want)
     for matrix, array in zip(ours, theirs, strict=True):
         compare(matrix, array)
+
+
+def compute_together(matrices):
+    """Several results of one shape come from one kernel, since compiling is most of their cost."""
+    for shape in dict.fromkeys(matrix.shape for matrix in matrices):
+        alike = [matrix for matrix in matrices if matrix.shape == shape]
+        for start in range(0, len(alike), 8):
+            gm.compute(functools.reduce(gm.logical_or, alike[start : start + 8]))
+    return matrices
 
 
 def used(collects=True):

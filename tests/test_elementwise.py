@@ -4,7 +4,19 @@ import operator
 
 import numpy as np
 import pytest
-from helpers import COMPLEXES, DTYPES, INTEGERS, REALS, agree, close, ints, needs_cuda, same, up
+from helpers import (
+    COMPLEXES,
+    DTYPES,
+    INTEGERS,
+    REALS,
+    agree,
+    close,
+    compute_together,
+    ints,
+    needs_cuda,
+    same,
+    up,
+)
 
 import gpumat as gm
 
@@ -99,12 +111,13 @@ def samples(dtype, seed=0):
     ).astype(dtype)
 
 
-def loops():
-    """Each ufunc with the types it has loops for. Integer kernels share their text, so four do."""
-    dtypes = ["bool", "int8", "int32", "uint16", "uint64", "int64", *REALS, *COMPLEXES]
-    for name in UFUNCS:
-        inputs = {np.dtype(signature[0]) for signature in getattr(np, name).types}
-        yield from ((name, dtype) for dtype in dtypes if np.dtype(dtype) in inputs)
+def ufuncs_for(dtype, nin):
+    ufuncs = [getattr(np, name) for name in UFUNCS]
+    return [
+        ufunc
+        for ufunc in ufuncs
+        if ufunc.nin == nin and dtype in {np.dtype(signature[0]) for signature in ufunc.types}
+    ]
 
 
 def assert_same_bits(got, want, signs=True):
@@ -127,57 +140,69 @@ def assert_within_ulps(got, exact, ulps, floor=0):
     np.testing.assert_array_less(abs(got[finite] - exact[finite]) / np.spacing(size), ulps + 0.51)
 
 
-@pytest.mark.parametrize(("name", "dtype"), list(loops()))
-def test_ufunc_values(name, dtype):
-    ufunc, kind = getattr(np, name), np.dtype(dtype).kind
-    inputs = [samples(dtype, seed) for seed in range(ufunc.nin)]
+def operands_for(ufunc, dtype):
+    name, inputs = ufunc.__name__, [samples(dtype, seed) for seed in range(ufunc.nin)]
     if name == "ldexp":
         inputs[1] = np.array([0, 1, -1, 20, -140, 200, -1070, 2**40, -(2**40)])
-    elif name == "power" and kind == "i":
+    elif name == "power" and dtype.kind == "i":
         inputs[1] = inputs[1][inputs[1] >= 0]
-    elif kind == "c" and name in ("power", "float_power"):
+    elif dtype.kind == "c" and name in ("power", "float_power"):
         inputs = [values[np.isfinite(values)] for values in inputs]
-    inputs = [grid.ravel() for grid in np.meshgrid(*inputs)]
+    return [grid.ravel() for grid in np.meshgrid(*inputs)]
 
-    results = ufunc(*map(up, inputs))
+
+def check_values(got, want, ufunc, inputs):
+    name, kind = ufunc.__name__, inputs[0].dtype.kind
+    assert got.dtype == want.dtype
+    if kind == "c" and want.dtype != bool:
+        amplified = 8 if name in ("power", "float_power", "exp2") else 1
+        assert_within_ulps(got, want, COMPLEX_ULPS * amplified, floor=name in ("log1p", "expm1"))
+    elif kind == "f" and name in ULPS:
+        exact = ufunc(*(values.astype(np.longdouble) for values in inputs))
+        assert_within_ulps(got, exact, ULPS[name], floor=name.startswith("logaddexp"))
+        if ufunc.nin == 1:
+            at_zero = inputs[0] == 0
+            assert_same_bits(*(x[at_zero] * (want[at_zero] == 0) for x in (got, want)))
+    else:
+        # Which zero is the larger of two is left open by NumPy itself.
+        signs = name not in ("maximum", "minimum", "fmax", "fmin", "nextafter")
+        assert_same_bits(got, want, signs)
+
+
+def as_tuple(results):
+    return results if isinstance(results, tuple) else (results,)
+
+
+# Integer kernels share their text, so five types stand for all.
+@pytest.mark.parametrize(
+    "dtype", ["bool", "int8", "int32", "uint16", "uint64", "int64", *REALS, *COMPLEXES]
+)
+@pytest.mark.parametrize("nin", [1, 2])
+def test_ufunc_values(dtype, nin):
+    dtype, cases = np.dtype(dtype), []
     with np.errstate(all="ignore"):
-        wanted = ufunc(*inputs)
-        for result, want in zip(
-            *((results, wanted) if ufunc.nout == 2 else ([results], [wanted])), strict=True
-        ):
-            got = result.to_numpy()
-            assert got.dtype == want.dtype
-            if kind == "c" and want.dtype != bool:
-                amplified = 8 if name in ("power", "float_power", "exp2") else 1
-                assert_within_ulps(
-                    got, want, COMPLEX_ULPS * amplified, floor=name in ("log1p", "expm1")
-                )
-            elif kind == "f" and name in ULPS:
-                exact = ufunc(*(values.astype(np.longdouble) for values in inputs))
-                assert_within_ulps(got, exact, ULPS[name], floor=name.startswith("logaddexp"))
-                if ufunc.nin == 1:
-                    assert_same_bits(
-                        got[inputs[0] == 0] * (want[inputs[0] == 0] == 0),
-                        want[inputs[0] == 0] * (want[inputs[0] == 0] == 0),
-                    )
-            else:
-                # Which zero is the larger of two is left open by NumPy itself.
-                assert_same_bits(
-                    got, want, signs=name not in ("maximum", "minimum", "fmax", "fmin", "nextafter")
-                )
+        for ufunc in ufuncs_for(dtype, nin):
+            inputs = operands_for(ufunc, dtype)
+            pairs = zip(as_tuple(ufunc(*map(up, inputs))), as_tuple(ufunc(*inputs)), strict=True)
+            cases += [(*pair, ufunc, inputs) for pair in pairs]
+        assert compute_together([result for result, *_ in cases])
+        for result, want, ufunc, inputs in cases:
+            print(ufunc)  # pytest shows this if the check fails
+            check_values(result.to_numpy(), want, ufunc, inputs)
 
 
 @pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
 @pytest.mark.parametrize("source", DTYPES)
 def test_casts(source):
     host = samples(source)
-    for target in DTYPES:
-        values = host
-        if host.dtype.kind in "fc" and target in INTEGERS:  # C leaves the rest undefined
-            info, whole = np.iinfo(target), np.trunc(host.real.astype("float64"))
-            values = host[(whole >= info.min) & (whole < info.max)]
+    values = dict.fromkeys(DTYPES, host)
+    for target in INTEGERS if host.dtype.kind in "fc" else ():  # C leaves the rest undefined
+        info, whole = np.iinfo(target), np.trunc(host.real.astype("float64"))
+        values[target] = np.where((whole >= info.min) & (whole < info.max), host, 0)
+    results = compute_together([up(values[target]).astype(target) for target in DTYPES])
+    for target, result in zip(DTYPES, results, strict=True):
         with np.errstate(all="ignore"):
-            assert_same_bits(up(values).astype(target).to_numpy(), values.astype(target))
+            assert_same_bits(result.to_numpy(), values[target].astype(target))
 
 
 def test_float64_rounds_to_float16_once():
