@@ -121,13 +121,18 @@ def nan_to_num(
 ) -> DeviceMatrix:
     """The array with NaNs and infinities replaced by finite numbers."""
     x = asarray(x)
-    if x.dtype.kind == "c":
-        x = x.copy("K") if copy else x
-        for part in (x.real, x.imag):
-            nan_to_num(part, False, nan, posinf, neginf)
-    if x.dtype.kind != "f":
+    if x.dtype.kind not in "fc":
         return x.copy("K") if copy else x
-    largest = np.finfo(x.dtype).max
-    result = _core._where(x == np.inf, largest if posinf is None else posinf, _replaced(x, nan))
-    result = _core._where(x == -np.inf, -largest if neginf is None else neginf, result)
-    return result.astype(x.dtype, copy=False) if copy else deliver(result, x)
+
+    def finite(part: DeviceMatrix) -> DeviceMatrix:
+        largest = np.finfo(part.dtype).max
+        result = _replaced(part, nan)
+        result = _core._where(part == np.inf, largest if posinf is None else posinf, result)
+        return _core._where(part == -np.inf, -largest if neginf is None else neginf, result)
+
+    if x.dtype.kind == "f":
+        return finite(x).astype(x.dtype, copy=False) if copy else deliver(finite(x), x)
+    result = _core._empty_like(x, x.dtype, "K", None) if copy else x
+    result.real = finite(x.real)
+    result.imag = finite(x.imag)
+    return result

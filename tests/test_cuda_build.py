@@ -189,6 +189,16 @@ def test_errors_that_ruin_the_context_say_so(run_on_mock):
     assert list(map(int, re.findall(r"\d+", run_on_mock(script)))) == ruinous
 
 
+@pytest.mark.usefixtures("toolkit")
+def test_a_full_disk_costs_only_time(run_on_mock):
+    script = """
+        import resource
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+        gm.compute(gm.empty(3) + 1), gm.synchronize()
+        print(os.listdir(os.environ["XDG_CACHE_HOME"] + "/gpumat"))"""
+    assert run_on_mock(script, PYTHONDONTWRITEBYTECODE="1") == "gm_map []"
+
+
 def test_an_unusable_gpu_is_not_passed_over_in_silence(run_on_mock):
     printed = run_on_mock(
         """

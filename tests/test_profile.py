@@ -73,7 +73,9 @@ def interrupted(call):
 def test_ctrl_c_ends_a_wait_and_leaves_the_library_usable(tmp_path, device):
     script = """
 big, host = gm.ones(2**20), np.arange(2**23)
-big.to_numpy(), float(x.sum())
+float(x.sum())
+if gm.device().is_gpu:  # its driver may wait for running kernels when it first pins memory
+    big.to_numpy()
 if gm.device().kind == "cpu":
     print(interrupted(lambda: spin(n, x)) is not None)
 else:

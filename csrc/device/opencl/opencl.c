@@ -99,9 +99,16 @@ static gm_status opencl_alloc_staging(gm_device *device, void **host, int64_t nb
     cl_mem buffer;
     CREATE(buffer, clCreateBuffer, self->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR,
            (size_t)nbytes, NULL);
-    CREATE(*host, clEnqueueMapBuffer, self->queue, buffer, true, CL_MAP_READ | CL_MAP_WRITE, 0,
-           (size_t)nbytes, NO_EVENTS);
-    return GM_OK;
+    /* A blocking map would wait for running kernels where Ctrl-C cannot end it. */
+    cl_int result;
+    void *mapped = cl.clEnqueueMapBuffer(self->queue, buffer, false, CL_MAP_READ | CL_MAP_WRITE, 0,
+                                         (size_t)nbytes, NO_EVENTS, &result);
+    gm_status status = result ? check(result, "clEnqueueMapBuffer") : gm_device_wait(device);
+    if (status)
+        cl.clReleaseMemObject(buffer);
+    else
+        *host = mapped;
+    return status;
 }
 
 static gm_status opencl_select_queue(gm_device *device, gm_queue queue)
