@@ -5,6 +5,7 @@ BIN := .venv/bin
 CUDA_MAJOR := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: \([0-9]*\).*/\1/p')
 CUDA := $(if $(CUDA_MAJOR),$(if $(filter 12,$(CUDA_MAJOR)),cuda12,cuda13))
 comma := ,
+EXTRAS := test$(if $(CUDA),$(comma)$(CUDA))
 C_FILES := $(shell find csrc tests -name '*.[ch]' -o -name '*.c[lu]')
 
 .PHONY: demo test sanitize benchmark lint format
@@ -47,9 +48,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml setup.py $(filter csrc/%,$(C_FILES)) | $(BIN)/python
-	$(BIN)/pip install -q -e '.[test$(if $(CUDA),$(comma)$(CUDA))]'
+	$(BIN)/pip install -q -e '.[$(EXTRAS)]'
 	touch $@
 
-.venv/linters: pyproject.toml | .venv/installed
-	$(BIN)/pip install -q -e '.[lint]'
-	touch $@
+.venv/linters: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q -e '.[$(EXTRAS),lint]'
+	touch .venv/installed $@

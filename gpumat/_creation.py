@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpumat import _core
-from gpumat._core import Device, DeviceMatrix, asarray, empty, ones, zeros
+from gpumat._core import Device, DeviceMatrix, asarray, empty, zeros
 from gpumat._dispatch import answers, device_of, to_host
 
 __all__ = [
@@ -24,12 +24,7 @@ __all__ = [
 
 Where = Device | str | None
 
-answers(np.asarray, np.asanyarray)(asarray)
-answers(np.ascontiguousarray)(_core.ascontiguousarray)
-answers(np.asfortranarray)(_core.asfortranarray)
-answers(np.empty)(empty)
-answers(np.zeros)(zeros)
-answers(np.ones)(ones)
+answers(np.asanyarray)(asarray)
 
 
 def _target(device: Where, like: object) -> Device:

@@ -18,6 +18,10 @@ __all__ = ["FallbackWarning"]
 device_of = _core._device_of
 special_functions: dict[str, Callable[..., Any]] = {}  # by the name of SciPy's ufunc
 _warned: set[str] = set()
+_IN_THE_CORE = (
+    "sum prod mean max min any all argmax argmin nanmax nanmin shape ndim size iscomplexobj "
+    "isrealobj asarray ascontiguousarray asfortranarray empty zeros ones squeeze"
+)
 _ABOUT_THE_HOST = ("isscalar", "iterable", "test")  # a NumPy copy would change their answer
 
 
@@ -220,5 +224,5 @@ _core._hooks.update(
 _core._ufuncs[np.matmul] = _core.matmul
 # No matrix holds times, and numpy.testing asks in order to get NumPy's TypeError.
 _core._ufuncs[np.isnat] = lambda x, **options: np.isnat(np.empty(0, x.dtype))
-for _name in ("sum", "prod", "mean", "max", "min", "any", "all", "argmax", "argmin"):
+for _name in _IN_THE_CORE.split():
     answers(getattr(np, _name))(getattr(_core, _name))

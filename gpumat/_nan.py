@@ -1,5 +1,6 @@
 """Skipping, finding and replacing NaNs and infinities."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -43,19 +44,25 @@ nansum, nancumsum = _skipping("sum", 0), _skipping("cumsum", 0)
 nanprod, nancumprod = _skipping("prod", 1), _skipping("cumprod", 1)
 
 
-def _among_numbers(name: str) -> Any:
-    def function(a: Any, *args: Any, where: Any = True, **kwargs: Any) -> Any:
-        a = asarray(a)
-        if a.dtype.kind in "fc":
-            where = a == a if where is True else (a == a) & where
-        return getattr(a, name)(*args, where=where, **kwargs)
-
-    function.__name__ = function.__qualname__ = f"nan{name}"
-    function.__doc__ = f"{name} of the items that are not NaN."
-    return answers(getattr(np, function.__name__))(function)
+def _among_numbers(a: DeviceMatrix, where: Any) -> Any:
+    if a.dtype.kind not in "fc":
+        return where
+    return a == a if where is True else (a == a) & where
 
 
-_nanmean, nanvar, nanstd = map(_among_numbers, ("mean", "var", "std"))
+def _is_plain(a: DeviceMatrix, dtype: Any, where: Any) -> bool:
+    return a.dtype.char in "fd" and dtype is None and where is True
+
+
+def _sum_and_count(
+    a: DeviceMatrix, terms: Callable[[], DeviceMatrix], axis: Any, keepdims: bool
+) -> tuple[DeviceMatrix, DeviceMatrix]:
+    """Of the terms where a is not NaN. An imaginary part counts them, so one pass gives both.
+
+    The terms are made here, since an expression that has a name is stored rather than fused.
+    """
+    both = _core._where(a != a, 0, terms() + 1j).sum(axis, keepdims=keepdims)
+    return both.real, both.imag
 
 
 @answers(np.nanmean)
@@ -70,15 +77,42 @@ def nanmean(
 ) -> Any:
     """The mean of the items that are not NaN."""
     a = asarray(a)
-    if a.dtype.char not in "fd" or dtype is not None or where is not True:
-        return _nanmean(a, axis, dtype, out, keepdims, where=where)
-    # The imaginary part counts the numbers, so one pass over the array gives both sums.
-    both = _core._where(a != a, 0, a + 1j).sum(axis, keepdims=keepdims)
-    return deliver(_core.divide(both.real, both.imag), out)
+    if not _is_plain(a, dtype, where):
+        return a.mean(axis, dtype, out, keepdims, where=_among_numbers(a, where))
+    return deliver(_core.divide(*_sum_and_count(a, lambda: a, axis, keepdims)), out)
 
 
-answers(np.nanmax)(_core.nanmax)
-answers(np.nanmin)(_core.nanmin)
+def _spread(name: str, finish: _core.ufunc) -> Any:
+    def function(
+        a: Any,
+        axis: Any = None,
+        dtype: Any = None,
+        out: Any = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+        *,
+        where: Any = True,
+        **options: Any,
+    ) -> Any:
+        a = asarray(a)
+        if a.dtype.kind not in "fc":
+            return getattr(a, name)(axis, dtype, out, ddof, keepdims, where=where, **options)
+        if _is_plain(a, dtype, where) and not options:
+            mean = nanmean(a, axis, keepdims=True)
+            total, count = _sum_and_count(a, lambda: _core.square(a - mean), axis, keepdims)
+            result = finish(total / (count - ddof))
+        else:
+            where = _among_numbers(a, where)
+            result = getattr(a, name)(axis, dtype, None, ddof, keepdims, where=where, **options)
+            count, ddof = where.sum(axis, keepdims=keepdims), options.get("correction") or ddof
+        return deliver(_core._where(count > ddof, result, np.nan), out)
+
+    function.__name__ = function.__qualname__ = f"nan{name}"
+    function.__doc__ = f"{name} of the items that are not NaN."
+    return answers(getattr(np, function.__name__))(function)
+
+
+nanvar, nanstd = _spread("var", _core.positive), _spread("std", _core.sqrt)
 
 
 def _position(name: str, worst: float, a: Any, axis: Any, out: Any, keepdims: bool) -> Any:

@@ -11,7 +11,7 @@ from gpumat._core import DeviceMatrix
 from gpumat._creation import on
 from gpumat._dispatch import Unsupported, answers, device_of, implements
 from gpumat._elementwise import deliver
-from gpumat._joining import pad, stack
+from gpumat._joining import stack
 from gpumat._methods import method
 from gpumat._views import moveaxis, sliding_window_view
 
@@ -149,15 +149,17 @@ def _slide(long: DeviceMatrix, short: DeviceMatrix, mode: str) -> DeviceMatrix:
     if long.ndim != 1 or short.ndim != 1 or m == 0 or mode not in margins:
         raise ValueError(f"cannot slide shape {short.shape} along {long.shape} in mode {mode!r}")
     dtype = np.promote_types(long.dtype, short.dtype)
-    if mode == "valid" or short.dtype.kind not in "fc":
-        windows = sliding_window_view(long if mode == "valid" else pad(long, margins[mode]), m)
-        return (windows * short).sum(-1, dtype)
+    if mode == "valid":
+        return (sliding_window_view(long, m) * short).sum(-1, dtype)
     # A zero in the margin times an infinity must count for nothing. Only those zeros are negative.
-    padded = pad(long.astype(dtype, copy=False) + 0.0, margins[mode], constant_values=-0.0)
+    padded = _core.empty(len(long) + sum(margins[mode]), dtype, device=long.device)
+    padded.fill(-0.0)
+    padded[margins[mode][0] :][: len(long)] = long + dtype.type(0)
     windows = sliding_window_view(padded, m)
-    return _core._where(_core.signbit(windows.real) & (windows.real == 0), 0, windows * short).sum(
-        -1, dtype
-    )
+    if short.dtype.kind not in "fc":
+        return (windows * short).sum(-1, dtype)
+    parts = windows.real
+    return _core._where(_core.signbit(parts) & (parts == 0), 0, windows * short).sum(-1, dtype)
 
 
 @implements(np.convolve)

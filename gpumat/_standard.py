@@ -63,9 +63,7 @@ __all__ = [
     "int16",
     "int32",
     "int64",
-    "iscomplexobj",
     "isdtype",
-    "isrealobj",
     "nan",
     "ndarray",
     "newaxis",
@@ -131,18 +129,6 @@ class finfo:
 def iinfo(type: Any, /) -> np.iinfo[Any]:
     """The limits of an integer type."""
     return np.iinfo(_type_of(type))
-
-
-@answers(np.iscomplexobj)
-def iscomplexobj(x: Any) -> Any:
-    """Whether an array's type is complex."""
-    return x.dtype.kind == "c" if type(x) is DeviceMatrix else np.iscomplexobj(x)
-
-
-@answers(np.isrealobj)
-def isrealobj(x: Any) -> Any:
-    """Whether an array's type is not complex."""
-    return x.dtype.kind != "c" if type(x) is DeviceMatrix else np.isrealobj(x)
 
 
 class __array_namespace_info__:

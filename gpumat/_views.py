@@ -25,38 +25,14 @@ __all__ = [
     "may_share_memory",
     "meshgrid",
     "moveaxis",
-    "ndim",
     "permute_dims",
     "ravel",
     "reshape",
     "rot90",
-    "shape",
-    "size",
     "sliding_window_view",
-    "squeeze",
     "swapaxes",
     "transpose",
 ]
-
-
-@answers(np.shape)
-def shape(a: Any) -> tuple[int, ...]:
-    """The length of each axis."""
-    return a.shape if type(a) is DeviceMatrix else np.shape(a)
-
-
-@answers(np.ndim)
-def ndim(a: Any) -> int:
-    """The number of axes."""
-    return a.ndim if type(a) is DeviceMatrix else np.ndim(a)
-
-
-@answers(np.size)
-def size(a: Any, axis: Any = None) -> int:
-    """The number of items, in all or along an axis."""
-    if axis is None and type(a) is DeviceMatrix:
-        return a.size
-    return np.size(np.broadcast_to(False, shape(a)), axis)
 
 
 @answers(np.copy)
@@ -95,12 +71,6 @@ def moveaxis(a: Any, source: Any, destination: Any) -> DeviceMatrix:
     return _core._moveaxis(asarray(a), source, destination)
 
 
-@answers(np.squeeze)
-def squeeze(a: Any, axis: Any = None) -> DeviceMatrix:
-    """A view without axes of length one."""
-    return asarray(a).squeeze(axis)
-
-
 @answers(np.expand_dims)
 def expand_dims(a: Any, axis: Any = 0) -> DeviceMatrix:
     """A view with new axes of length one."""
@@ -116,8 +86,7 @@ def broadcast_to(array: Any, shape: Any, subok: bool = False) -> DeviceMatrix:
 @answers(np.broadcast_arrays)
 def broadcast_arrays(*args: Any, subok: bool = False) -> tuple[DeviceMatrix, ...]:
     """Views of the arrays in their common shape."""
-    device = device_of(args)
-    return _core._broadcast_arrays([on(device, array) for array in args])
+    return _core._broadcast_arrays(*args)
 
 
 @answers(np.matrix_transpose, np.linalg.matrix_transpose)
@@ -150,7 +119,7 @@ def fliplr(m: Any) -> DeviceMatrix:
 @answers(np.rot90)
 def rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> DeviceMatrix:
     """A view turned by k quarter turns."""
-    first, second = normalize_axis_tuple(axes, ndim(m))
+    first, second = normalize_axis_tuple(axes, _core.ndim(m))
     turned = flip(m, [(), (second,), (first, second), (first,)][k % 4])
     return turned.swapaxes(first, second) if k % 2 else turned
 

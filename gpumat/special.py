@@ -10,7 +10,7 @@ from gpumat import _core
 from gpumat._core import DeviceMatrix, asarray
 from gpumat._creation import on
 from gpumat._dispatch import device_of, fall_back, special_functions
-from gpumat._standard import iscomplexobj, result_type
+from gpumat._standard import result_type
 
 __all__ = [
     "entr",
@@ -39,7 +39,7 @@ def _with_complex_on_host(name: str, doc: str) -> Callable[..., DeviceMatrix]:
     ufunc = getattr(_core, f"_{name}")
 
     def function(x: Any, /, *out: Any, **options: Any) -> DeviceMatrix:
-        if not iscomplexobj(x):
+        if not _core.iscomplexobj(x):
             return ufunc(x, *out, **options)
         reference = getattr(importlib.import_module("scipy.special"), name)
         return fall_back(reference, name, (asarray(x), *out), options, "of complex numbers")

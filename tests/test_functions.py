@@ -99,7 +99,8 @@ maximum.accumulate(h, 1); add.accumulate(t); logical_xor.accumulate(m, 1); subtr
 add.at(x, (i % 5, i), i); add.at(t, [0, 0, 2], 1); add.at(x, (slice(None), i), i / 2)
 subtract.at(v, i, 2); maximum.at(v, i, i - 5); multiply.at(z, [1, 1], z[:2]); negative.at(v, [1, 2])
 result_type(x, i, 1j); can_cast(x, 'f8'); shape(t); size(t, 1); ndim(x); iscomplexobj(z)
-may_share_memory(x[:2], x[2:])
+may_share_memory(x[:2], x[2:]); shape(a=t); isrealobj(x=z); ndim([[1]]); squeeze(a=t[:1], axis=0)
+broadcast_arrays([[1], [2]], v, 3); ascontiguousarray(v[0], 'f'); asfortranarray(a=[[1, 2]])
 """
 
 METHODS = """
@@ -294,6 +295,13 @@ def test_nanmean_at_special_values():
         lambda xp, x: [xp.nanmean(x[::2], 1), xp.nanmean(x[2]), xp.nanmean(x, 0, keepdims=True)],
         host,
     )
+
+
+@pytest.mark.filterwarnings("ignore:Degrees of freedom")
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+def test_nanvar_with_too_few_numbers(dtype):
+    host = np.array([[1, np.nan, 3], [np.nan] * 3, [1, 3, 5]], dtype)
+    agree(lambda xp, x: [xp.nanvar(x, 1, ddof=2), xp.nanvar(x, 1, correction=2)], host)
 
 
 def test_long_sorts_of_integers_in_a_narrow_range():

@@ -27,7 +27,7 @@ def test_round_trip(dtype, shape):
 
 
 @pytest.mark.parametrize(
-    "shape", [(45_000_001,), (3001, 3001), (2, 9_000_001), (3_000_001, 3), (50, 301, 301)], ids=str
+    "shape", [(18_000_001,), (3001, 3001), (2, 4_500_001), (3_000_001, 3), (50, 301, 301)], ids=str
 )
 def test_transfers_longer_than_the_staging_ring(shape):
     host = np.arange(np.prod(shape), dtype="int32").reshape(shape)

@@ -62,6 +62,17 @@ static inline gm_context *gmpy_context(PyObject *matrix)
 /* A row of a method table, for a function that takes keywords. */
 #define GMPY_WITH_KEYWORDS(name, function, doc) \
     {name, (PyCFunction)(void (*)(void))(function), METH_VARARGS | METH_KEYWORDS, doc}
+/* A function whose usual call, with one matrix `a`, takes less time than packing its arguments
+ * would. That call gives `quick`, and any other goes to `general`. The second macro is its row. */
+#define GMPY_DEFINE_QUICK(name, quick, general)                                           \
+    static PyObject *name(PyObject *module, PyObject *const *given, Py_ssize_t count,     \
+                          PyObject *names)                                                \
+    {                                                                                     \
+        PyObject *a = count == 1 && !names && gmpy_is_matrix(given[0]) ? given[0] : NULL; \
+        return a ? (quick) : gmpy_call_packed(general, #name, given, count, names);       \
+    }
+#define GMPY_QUICK(name, doc) \
+    {#name, (PyCFunction)(void (*)(void))(name), METH_FASTCALL | METH_KEYWORDS, #name doc}
 #define GMPY_KEYWORDS(...) ((char *[]){__VA_ARGS__, NULL})
 
 /* ---- runtime.c */
@@ -100,6 +111,8 @@ int gmpy_runtime_init(PyObject *module);
 
 /* The device that an argument names. NULL and None name the current one. */
 gm_context *gmpy_parse_device(PyObject *);
+/* That of the first matrix in a tuple, or in the lists that it holds, or else the current one. */
+gm_context *gmpy_context_among(PyObject *values);
 /* As a with statement does. */
 int gmpy_enter_device(gm_context *);
 void gmpy_exit_device(void);
@@ -130,6 +143,9 @@ int gmpy_parse_order(gm_order *out, const char *letter, const gm_layout *like, i
 int gmpy_has_order(const gm_array *, const char *letter);
 int gmpy_check_cast(gm_dtype from, gm_dtype to, NPY_CASTING, const char *function);
 int gmpy_check_ndim(int64_t ndim);
+PyObject *
+gmpy_call_packed(PyObject *(*function)(const char *name, PyObject *arguments, PyObject *keywords),
+                 const char *name, PyObject *const *given, Py_ssize_t count, PyObject *names);
 PyObject *gmpy_tuple_of(const int64_t *values, int count);
 
 /* ---- matrix.c */
@@ -144,6 +160,11 @@ PyObject *gmpy_copy(const gm_array *, gm_dtype, const gm_order *);
 PyObject *gmpy_construct(PyObject *source, PyObject *dtype, PyObject *device, const char *order);
 int gmpy_check_writable(PyObject *matrix);
 int gmpy_matrix_init(PyObject *module);
+
+/* ---- convert.c */
+
+/* A matrix as it is, and a copy of anything else. */
+PyObject *gmpy_asarray(PyObject *);
 
 /* ---- host.c */
 
@@ -285,12 +306,14 @@ int gmpy_kernel_init(PyObject *module);
 extern PyType_Slot gmpy_operator_slots[], gmpy_indexing_slots[], gmpy_scalar_slots[];
 extern PyMethodDef gmpy_dispatch_methods[], gmpy_view_methods[], gmpy_scalar_methods[],
     gmpy_reduce_methods[], gmpy_dlpack_methods[];
-extern PyMethodDef gmpy_create_functions[], gmpy_convert_functions[], gmpy_operator_functions[],
-    gmpy_view_functions[], gmpy_reduce_functions[], gmpy_matmul_functions[],
-    gmpy_forward_functions[], gmpy_primitive_functions[], gmpy_dlpack_functions[],
-    gmpy_cuda_interface_functions[], gmpy_cuda_module_functions[], gmpy_streaming_functions[];
+extern PyMethodDef gmpy_create_functions[], gmpy_convert_functions[], gmpy_inquiry_functions[],
+    gmpy_operator_functions[], gmpy_view_functions[], gmpy_reduce_functions[],
+    gmpy_matmul_functions[], gmpy_forward_functions[], gmpy_primitive_functions[],
+    gmpy_dlpack_functions[], gmpy_cuda_interface_functions[], gmpy_cuda_module_functions[],
+    gmpy_streaming_functions[];
 extern PyGetSetDef gmpy_view_attributes[], gmpy_cuda_interface_attributes[];
 
 /* Another view of a matrix's buffer. */
 PyObject *gmpy_view(PyObject *base, gm_dtype, const gm_layout *);
+PyObject *gmpy_squeeze(PyObject *base, PyObject *axes);
 PyObject *gmpy_matmul(PyObject *a, PyObject *b, PyObject *out);

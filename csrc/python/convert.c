@@ -41,34 +41,26 @@ static PyObject *convert(PyObject *source, const wishes *wanted)
     return matrix;
 }
 
-/* Nearly every call has one argument, and parsing it would be most of that call's time. */
-static PyObject *only_argument(PyObject *arguments, PyObject *keywords)
+PyObject *gmpy_asarray(PyObject *source)
 {
-    return !keywords && PyTuple_Size(arguments) == 1 ? PyTuple_GetItem(arguments, 0) : NULL;
+    return convert(source, &(wishes){Py_None, Py_None, Py_None, Py_None, NULL});
 }
 
-static PyObject *asarray(PyObject *module, PyObject *arguments, PyObject *keywords)
+static PyObject *as_wished(const char *name, PyObject *arguments, PyObject *keywords)
 {
     wishes wanted = {Py_None, Py_None, Py_None, Py_None, NULL};
-    PyObject *source = only_argument(arguments, keywords);
-    if (!source && !PyArg_ParseTupleAndKeywords(
-                       arguments, keywords, "O|Oz$OOO:asarray",
-                       GMPY_KEYWORDS("a", "dtype", "order", "device", "copy", "like"), &source,
-                       &wanted.dtype, &wanted.order, &wanted.device, &wanted.copy, &wanted.like))
+    PyObject *source;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|Oz$OOO:asarray",
+                                     GMPY_KEYWORDS("a", "dtype", "order", "device", "copy", "like"),
+                                     &source, &wanted.dtype, &wanted.order, &wanted.device,
+                                     &wanted.copy, &wanted.like))
         return NULL;
     return convert(source, &wanted);
 }
 
-static PyObject *in_order(PyObject *arguments, PyObject *keywords, const char *format,
-                          const char *order)
+static PyObject *in_order(PyObject *source, PyObject *dtype, PyObject *like, const char *order)
 {
-    wishes wanted = {Py_None, Py_None, Py_None, Py_None, order};
-    PyObject *source = only_argument(arguments, keywords);
-    if (!source && !PyArg_ParseTupleAndKeywords(arguments, keywords, format,
-                                                GMPY_KEYWORDS("a", "dtype", "like"), &source,
-                                                &wanted.dtype, &wanted.like))
-        return NULL;
-    PyObject *matrix = convert(source, &wanted);
+    PyObject *matrix = convert(source, &(wishes){dtype, Py_None, Py_None, like, order});
     if (!matrix || gmpy_array(matrix)->layout.ndim)
         return matrix;
     PyObject *vector = PyObject_GetItem(matrix, Py_None);
@@ -76,29 +68,32 @@ static PyObject *in_order(PyObject *arguments, PyObject *keywords, const char *f
     return vector;
 }
 
-static PyObject *ascontiguousarray(PyObject *module, PyObject *arguments, PyObject *keywords)
+static PyObject *in_named_order(const char *name, PyObject *arguments, PyObject *keywords)
 {
-    return in_order(arguments, keywords, "O|O$O:ascontiguousarray", "C");
+    bool is_fortran = !strcmp(name, "asfortranarray");
+    PyObject *source, *dtype = Py_None, *like = Py_None;
+    if (!PyArg_ParseTupleAndKeywords(
+            arguments, keywords, is_fortran ? "O|O$O:asfortranarray" : "O|O$O:ascontiguousarray",
+            GMPY_KEYWORDS("a", "dtype", "like"), &source, &dtype, &like))
+        return NULL;
+    return in_order(source, dtype, like, is_fortran ? "F" : "C");
 }
 
-static PyObject *asfortranarray(PyObject *module, PyObject *arguments, PyObject *keywords)
-{
-    return in_order(arguments, keywords, "O|O$O:asfortranarray", "F");
-}
+GMPY_DEFINE_QUICK(asarray, Py_NewRef(a), as_wished)
+GMPY_DEFINE_QUICK(ascontiguousarray, in_order(a, Py_None, Py_None, "C"), in_named_order)
+GMPY_DEFINE_QUICK(asfortranarray, in_order(a, Py_None, Py_None, "F"), in_named_order)
 
 PyMethodDef gmpy_convert_functions[] = {
-    GMPY_WITH_KEYWORDS(
-        "asarray", asarray,
-        "asarray(a, dtype=None, order=None, *, device=None, copy=None, like=None)\n--\n\n`a` "
-        "itself "
+    GMPY_QUICK(
+        asarray,
+        "(a, dtype=None, order=None, *, device=None, copy=None, like=None)\n--\n\n`a` itself "
         "if it is a matrix of the right type, order and device, and otherwise a copy.\n\nAnother "
         "library's GPU array counts as a matrix, so its memory is shared."),
-    GMPY_WITH_KEYWORDS(
-        "ascontiguousarray", ascontiguousarray,
-        "ascontiguousarray(a, dtype=None, *, like=None)\n--\n\nThe array in C order, "
-        "copied only if need be."),
-    GMPY_WITH_KEYWORDS("asfortranarray", asfortranarray,
-                       "asfortranarray(a, dtype=None, *, like=None)\n--\n\nThe array in Fortran "
-                       "order, copied only if need be."),
+    GMPY_QUICK(
+        ascontiguousarray,
+        "(a, dtype=None, *, like=None)\n--\n\nThe array in C order, copied only if need be."),
+    GMPY_QUICK(
+        asfortranarray,
+        "(a, dtype=None, *, like=None)\n--\n\nThe array in Fortran order, copied only if need be."),
     {0},
 };

@@ -279,10 +279,15 @@ static PyObject *first_device(PyObject *module, PyObject *values)
     return Py_NewRef(matrix ? gmpy_context(matrix)->host_object : Py_None);
 }
 
-static PyObject *device_of(PyObject *module, PyObject *values)
+gm_context *gmpy_context_among(PyObject *values)
 {
     PyObject *matrix = first_matrix(values, GM_MAX_DIMS + 2);
-    gm_context *context = gmpy_common_context(&matrix, 1);
+    return gmpy_common_context(&matrix, 1);
+}
+
+static PyObject *device_of(PyObject *module, PyObject *values)
+{
+    gm_context *context = gmpy_context_among(values);
     return context ? Py_NewRef(context->host_object) : NULL;
 }
 

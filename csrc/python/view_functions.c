@@ -1,4 +1,4 @@
-/* The views behind NumPy's functions. Each takes a matrix that the Python package has made. */
+/* The views behind NumPy's functions. */
 #include "python/binding.h"
 
 static PyObject *piece(PyObject *base, int axis, Py_ssize_t start, Py_ssize_t stop)
@@ -74,6 +74,19 @@ static PyObject *expand_dims(PyObject *module, PyObject *arguments)
     return gmpy_view(base, gmpy_array(base)->dtype, &layout);
 }
 
+static PyObject *squeeze_any(const char *name, PyObject *arguments, PyObject *keywords)
+{
+    PyObject *source, *axes = Py_None;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O:squeeze", GMPY_KEYWORDS("a", "axis"),
+                                     &source, &axes))
+        return NULL;
+    PyObject *base = gmpy_asarray(source), *view = base ? gmpy_squeeze(base, axes) : NULL;
+    Py_XDECREF(base);
+    return view;
+}
+
+GMPY_DEFINE_QUICK(squeeze, gmpy_squeeze(a, Py_None), squeeze_any)
+
 static PyObject *moveaxis(PyObject *module, PyObject *arguments)
 {
     PyObject *base, *source, *destination;
@@ -127,26 +140,32 @@ static PyObject *broadcast_to(PyObject *module, PyObject *arguments)
     return stretched(base, &shape);
 }
 
-static PyObject *broadcast_arrays(PyObject *module, PyObject *matrices)
+/* Replaces an item of a tuple that is still being made. Takes over `item`, and passes NULL on. */
+static void replace(PyObject **tuple, Py_ssize_t i, PyObject *item)
 {
+    if (!item || PyTuple_SetItem(*tuple, i, item))
+        Py_CLEAR(*tuple);
+}
+
+static PyObject *broadcast_arrays(PyObject *module, PyObject *arguments)
+{
+    Py_ssize_t count = PyTuple_Size(arguments);
+    gm_context *context = gmpy_context_among(arguments);
+    PyObject *views = context ? PyTuple_New(count) : NULL;
     gm_layout shape = {0};
-    Py_ssize_t count = PyList_Size(matrices);
-    for (Py_ssize_t i = 0; i < count; i++) {
-        PyObject *matrix = PyList_GetItem(matrices, i);
-        if (!gmpy_is_matrix(matrix))
-            return PyErr_Format(PyExc_TypeError, "item %zd is not a DeviceMatrix", i);
-        if (gmpy_check(gm_layout_broadcast_shapes(&shape, &gmpy_array(matrix)->layout)))
-            return NULL;
-    }
-    PyObject *views = count < 0 ? NULL : PyTuple_New(count);
     for (Py_ssize_t i = 0; views && i < count; i++) {
-        PyObject *matrix = PyList_GetItem(matrices, i);
-        PyObject *view = gm_layout_same_shape(&gmpy_array(matrix)->layout, &shape)
-                             ? Py_NewRef(matrix)
-                             : stretched(matrix, &shape);
-        if (!view || PyTuple_SetItem(views, i, view))
-            Py_CLEAR(views);
+        PyObject *given = PyTuple_GetItem(arguments, i);
+        PyObject *matrix = gmpy_is_matrix(given)
+                               ? Py_NewRef(given)
+                               : PyObject_CallFunctionObjArgs((PyObject *)gmpy.matrix_type, given,
+                                                              Py_None, context->host_object, NULL);
+        if (matrix && gmpy_check(gm_layout_broadcast_shapes(&shape, &gmpy_array(matrix)->layout)))
+            Py_CLEAR(matrix);
+        replace(&views, i, matrix);
     }
+    for (Py_ssize_t i = 0; views && i < count; i++)
+        if (!gm_layout_same_shape(&gmpy_array(PyTuple_GetItem(views, i))->layout, &shape))
+            replace(&views, i, stretched(PyTuple_GetItem(views, i), &shape));
     return views;
 }
 
@@ -194,6 +213,7 @@ static PyObject *may_overlap(PyObject *module, PyObject *arguments)
 }
 
 PyMethodDef gmpy_view_functions[] = {
+    GMPY_QUICK(squeeze, "(a, axis=None)\n--\n\nA view without axes of length one."),
     {"_split", split, METH_VARARGS,
      "_split(a, sections, axis, are_equal, /)\n--\n\nViews of so many pieces, or of those between "
      "a list's indices."},
@@ -202,8 +222,8 @@ PyMethodDef gmpy_view_functions[] = {
      "_expand_dims(a, axes, /)\n--\n\nA view with new axes of length one."},
     {"_moveaxis", moveaxis, METH_VARARGS,
      "_moveaxis(a, source, destination, /)\n--\n\nA view with some axes moved."},
-    {"_broadcast_arrays", broadcast_arrays, METH_O,
-     "_broadcast_arrays(matrices, /)\n--\n\nA list's matrices in their common shape."},
+    {"_broadcast_arrays", broadcast_arrays, METH_VARARGS,
+     "_broadcast_arrays(*arrays)\n--\n\nMatrices of the arrays in their common shape."},
     {"_may_overlap", may_overlap, METH_VARARGS,
      "_may_overlap(a, b, /)\n--\n\nFalse only if the two share no memory."},
     {"_broadcast_to", broadcast_to, METH_VARARGS,

@@ -88,14 +88,12 @@ static PyObject *matrix_transpose(PyObject *self, PyObject *arguments)
     return permuted(self, &axes.order);
 }
 
-static PyObject *matrix_squeeze(PyObject *self, PyObject *arguments, PyObject *keywords)
+PyObject *gmpy_squeeze(PyObject *self, PyObject *chosen)
 {
-    gm_layout layout = gmpy_array(self)->layout;
-    PyObject *chosen = Py_None;
+    gm_layout layout;
+    gm_layout_copy(&layout, &gmpy_array(self)->layout);
     gm_axes axes;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|O:squeeze", GMPY_KEYWORDS("axis"),
-                                     &chosen) ||
-        gmpy_parse_axes(&axes, chosen, layout.ndim))
+    if (gmpy_parse_axes(&axes, chosen, layout.ndim))
         return NULL;
     for (int axis = layout.ndim - 1; axis >= 0; axis--) {
         if (axes >> axis & 1 && layout.shape[axis] == 1)
@@ -105,7 +103,19 @@ static PyObject *matrix_squeeze(PyObject *self, PyObject *arguments, PyObject *k
                                 "cannot squeeze out axis %d, whose length is %lld", axis,
                                 (long long)layout.shape[axis]);
     }
+    if (layout.ndim == gmpy_array(self)->layout.ndim &&
+        !gm_buffer_is_freed(gmpy_array(self)->buffer))
+        return Py_NewRef(self); /* as in NumPy */
     return gmpy_view(self, gmpy_array(self)->dtype, &layout);
+}
+
+static PyObject *matrix_squeeze(PyObject *self, PyObject *arguments, PyObject *keywords)
+{
+    PyObject *axes = Py_None;
+    return PyArg_ParseTupleAndKeywords(arguments, keywords, "|O:squeeze", GMPY_KEYWORDS("axis"),
+                                       &axes)
+               ? gmpy_squeeze(self, axes)
+               : NULL;
 }
 
 static int complete_shape(gm_layout *shape, const gm_array *array)
