@@ -1,8 +1,8 @@
-"""Medians and quantiles, from a sort."""
+"""Medians and quantiles, from a sort of the items that they can lie among."""
 
 import functools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -12,54 +12,82 @@ from gpumat._core import DeviceMatrix, asarray
 from gpumat._creation import on
 from gpumat._dispatch import Unsupported, implements
 from gpumat._elementwise import deliver
+from gpumat._indexing import compact
 from gpumat._sorting import sort
 
 __all__ = ["median", "nanmedian", "nanpercentile", "nanquantile", "percentile", "quantile"]
 
 _ROUNDINGS = {"lower": _core.floor, "higher": _core.ceil, "nearest": _core.rint}
+# A sort passes over the items once for each of their bytes. Past this traffic, sifting them pays.
+_SIFTED_BYTES = 2e8
+_SAMPLES, _MARGIN = 2**14, 320  # five standard deviations of a rank among the samples
 
 
-def _sorted_lines(a: DeviceMatrix, axis: Any, keepdims: bool) -> tuple[DeviceMatrix, list[int]]:
-    """The items behind each result as a sorted row, and the shape of the results."""
+class _Lines(NamedTuple):
+    """The items behind each result as a sorted row, less the `skipped` lowest ones."""
+
+    items: DeviceMatrix
+    last: Any  # the place of each whole row's last number
+    skipped: int
+    shape: list[int]  # of the results
+
+    def at(self, places: Any) -> DeviceMatrix:
+        """`places` has a row for each quantile, and one column or one for each line."""
+        if isinstance(places, np.ndarray) and places.size == 1:
+            return self.items[None, :, int(places.item()) - self.skipped]
+        places = places - self.skipped if self.skipped else places
+        return _core._gather(self.items.T, (on(self.items.device, places, np.intp),), False)
+
+
+def _sift(line: DeviceMatrix, least: float, most: float) -> tuple[DeviceMatrix, int]:
+    """The items that a sample puts near those fractions, and any NaNs; and how many are lower."""
+    n, low, high = len(line), int(least * _SAMPLES) - _MARGIN, int(most * _SAMPLES) + _MARGIN
+    if low < 0 or high >= min(_SAMPLES, low + _SAMPLES // 4):
+        return line, 0
+    spread = _core._positions(_SAMPLES, line.device) * (int(n * 0.6180339887) | 1) % n
+    sample = sort(_core._gather(line, (spread,), True))
+    below = (line < sample[low, ...]).sum()
+    kept = compact(line, ~((line < sample[low, ...]) | (line > sample[high, ...])))
+    skipped = int(below)
+    has_both = skipped <= least * (n - 1) and most * (n - 1) <= skipped + len(kept) - 1
+    return (kept, skipped) if has_both else (line, 0)
+
+
+def _sorted_lines(
+    a: DeviceMatrix, axis: Any, keepdims: bool, fractions: Any, skips_nan: bool
+) -> _Lines:
     axes = normalize_axis_tuple(range(a.ndim) if axis is None else axis, a.ndim)
     kept = [i for i in range(a.ndim) if i not in axes]
     shape = [1 if i in axes else n for i, n in enumerate(a.shape) if keepdims or i in kept]
     if a.size == 0:
         raise Unsupported("of no items")
-    return sort(a.transpose(*kept, *axes).reshape(math.prod(shape), -1)), shape
+    rows, skipped = a.transpose(*kept, *axes).reshape(math.prod(shape), -1), 0
+    if skips_nan and a.dtype.kind in "fc":
+        return _Lines(sort(rows), _core.maximum((rows == rows).sum(1) - 1, 0), 0, shape)
+    last = np.array([rows.shape[1] - 1])
+    is_long = len(rows) == 1 and a.nbytes * a.itemsize > _SIFTED_BYTES
+    if is_long and a.dtype.kind != "c" and np.size(fractions):
+        line, skipped = _sift(rows[0], np.min(fractions), np.max(fractions))
+        rows = line[None]
+    return _Lines(sort(rows), last, skipped, shape)
 
 
-def _at(lines: DeviceMatrix, places: Any) -> DeviceMatrix:
-    """`places` has a row for each quantile, and one column or one for each line."""
-    if isinstance(places, np.ndarray) and places.size == 1:
-        return lines[None, :, int(places.item())]
-    return _core._gather(lines.T, (on(lines.device, places, np.intp),), False)
-
-
-def _last_place(lines: DeviceMatrix, skips_nan: bool) -> Any:
-    if skips_nan and lines.dtype.kind in "fc":
-        return _core.maximum((lines == lines).sum(1) - 1, 0)
-    return np.array([lines.shape[1] - 1])
-
-
-def _finish(
-    result: DeviceMatrix, lines: DeviceMatrix, skips_nan: bool, shape: Any, out: Any
-) -> Any:
-    if lines.dtype.kind in "fc" and not skips_nan:  # a NaN sorts last
-        result = _core._where(_core.isnan(lines[:, -1]), np.nan, result)
+def _finish(result: DeviceMatrix, lines: _Lines, skips_nan: bool, shape: Any, out: Any) -> Any:
+    if lines.items.dtype.kind in "fc" and not skips_nan:  # a NaN sorts last
+        result = _core._where(_core.isnan(lines.items[:, -1]), np.nan, result)
     return deliver(result.reshape(shape) if shape else result[0, 0], out)
 
 
 def _median(a: Any, axis: Any, out: Any, keepdims: bool, skips_nan: bool) -> Any:
-    lines, shape = _sorted_lines(asarray(a), axis, keepdims)
-    last = _last_place(lines, skips_nan)[None]
-    dtype = lines.dtype if lines.dtype.kind in "fc" else np.dtype(float)
+    a = asarray(a)
+    lines = _sorted_lines(a, axis, keepdims, 0.5, skips_nan)
+    last, dtype = lines.last[None], a.dtype if a.dtype.kind in "fc" else np.dtype(float)
     low, high = (
-        _at(lines, place).astype(np.result_type(dtype, np.float32), copy=False)
+        lines.at(place).astype(np.result_type(dtype, np.float32), copy=False)
         for place in (last // 2, (last + 1) // 2)
     )
     middle = _core._where(low == high, low, (low + high) / 2)
-    return _finish(middle.astype(dtype, copy=False), lines, skips_nan, shape, out)
+    return _finish(middle.astype(dtype, copy=False), lines, skips_nan, lines.shape, out)
 
 
 @functools.cache
@@ -90,19 +118,19 @@ def _quantile(
         raise Unsupported(f"by method {method!r}, with weights, or of {a.dtype}")
     if not ((fractions >= 0) & (fractions <= 1)).all():
         raise ValueError(f"q must be in the range [0, {scale}]")
-    lines, shape = _sorted_lines(a, axis, keepdims)
-    places = fractions.reshape(-1, 1) * _last_place(lines, skips_nan)
+    lines = _sorted_lines(a, axis, keepdims, fractions, skips_nan)
+    places = fractions.reshape(-1, 1) * lines.last
     if method == "linear" and scale == 1 and np.asarray(q).dtype.kind in "iub":
         method = "lower"  # NumPy takes the item as it is, in its own type
     if method in _ROUNDINGS:
-        result = _at(lines, _ROUNDINGS[method].numpy(places))
+        result = lines.at(_ROUNDINGS[method].numpy(places))
     else:
         dtype = _result_dtype(a.dtype, None if type(q) in (int, float) else np.asarray(q).dtype)
-        low, high = (_at(lines, rounding(places)) for rounding in (np.floor, np.ceil))
+        low, high = (lines.at(rounding(places)) for rounding in (np.floor, np.ceil))
         share = on(a.device, places % 1 if method == "linear" else (places % 1 > 0) / 2, dtype)
         gap = high.astype(dtype, copy=False) - low
         result = _core._where(share < 0.5, low + gap * share, high - gap * (1 - share))
-    return _finish(result, lines, skips_nan, [*fractions.shape, *shape], out)
+    return _finish(result, lines, skips_nan, [*fractions.shape, *lines.shape], out)
 
 
 @implements(np.median)

@@ -314,6 +314,35 @@ def test_long_sorts_of_integers_in_a_narrow_range():
         agree(lambda xp, x: [xp.sort(x), xp.argsort(x, stable=True)], host)
 
 
+@pytest.mark.parametrize(
+    "kind", ["normal", "ascending", "ties", "periodic", "one NaN", "half NaN", "misleading"]
+)
+def test_quantiles_of_a_long_line(kind, device, monkeypatch):
+    n = 4_000_001 if device.is_gpu else 50_001
+    if not device.is_gpu:
+        monkeypatch.setattr("gpumat._quantiles._SIFTED_BYTES", 0)
+    host = np.random.default_rng(0).normal(size=n)
+    if kind == "misleading":  # each item that is sampled is far too high
+        host[np.arange(2**14) * (int(n * 0.6180339887) | 1) % n] += 99
+    host = {
+        "ascending": np.sort(host),
+        "ties": host.round(),
+        "periodic": np.arange(n) % 64 + host / 9,
+        "one NaN": np.where(np.arange(n) == 7, np.nan, host),
+        "half NaN": np.where(host > -0.2, np.nan, host),
+    }.get(kind, host)
+    agree(
+        lambda xp, x: [
+            xp.median(x[1:]),
+            xp.percentile(x, [31, 40.5]),
+            xp.quantile(x, 0.9, method="higher"),
+            xp.quantile(x, 0.001),
+        ],
+        host,
+        compare=compare,
+    )
+
+
 def test_a_whole_number_quantile_is_the_item_itself():
     hosts = np.array([1, np.inf, -np.inf]), np.array([5, 2**62 + 1])
     agree(lambda xp, x, i: [xp.quantile(x, 1), xp.quantile(i, [0, 1])], *hosts)
