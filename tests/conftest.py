@@ -5,9 +5,7 @@ import os
 
 # Otherwise a suite with this many different expressions would soon stop fusing them.
 os.environ.setdefault("GPUMAT_COMPILE_BUDGET", "inf")
-# Compiling is most of the suite's time on PoCL, and these cut it to a third.
-os.environ.setdefault("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable")
-os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
+os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")  # or it compiles each kernel twice
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin on the workers' cores
 os.environ.setdefault("SCIPY_ARRAY_API", "1")  # SciPy reads this when it is first imported
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or JAX takes most of the GPU
@@ -27,6 +25,9 @@ def pytest_configure(config):
     config.required = config.getoption("require").split(",")
     if lacking := set(config.required) - {"", "toolkit", *(found.kind for found in gm.devices())}:
         raise pytest.UsageError(f"no {' or '.join(sorted(lacking))} device was found")
+    # Compiling is most of the suite's time on PoCL. Version 5.0 gets unoptimised sorts wrong.
+    if any(found.kind == "opencl" and found.driver.startswith("3.") for found in gm.devices()):
+        os.environ.setdefault("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable")
 
 
 def pytest_collection_modifyitems(config, items):
