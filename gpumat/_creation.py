@@ -55,6 +55,12 @@ def on(device: Device, value: Any, dtype: Any = None) -> DeviceMatrix:
     return value if dtype is None else value.astype(dtype, copy=False)
 
 
+def inexact(value: Any) -> DeviceMatrix:
+    """An operand as a matrix, in float64 if it holds integers or bools."""
+    matrix = asarray(value)
+    return matrix if matrix.dtype.kind in "fc" else matrix.astype(float)
+
+
 def _dtype_of(value: Any) -> Any:
     return value.dtype if hasattr(value, "dtype") else np.asarray(value).dtype
 

@@ -6,15 +6,11 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from gpumat import _core
-from gpumat._core import DeviceMatrix, asarray
+from gpumat._core import DeviceMatrix
+from gpumat._creation import inexact
 from gpumat._dispatch import implements
 from gpumat._statistics import squared_size
 from gpumat._views import expand_dims, moveaxis
-
-
-def _inexact(x: Any) -> DeviceMatrix:
-    matrix = asarray(x)
-    return matrix if matrix.dtype.kind in "fc" else matrix.astype(float)
 
 
 def _vector_norm(x: DeviceMatrix, ord: Any, axis: Any, keepdims: bool) -> DeviceMatrix:
@@ -51,7 +47,7 @@ def _matrix_norm(x: DeviceMatrix, ord: Any, axes: tuple[int, ...], keepdims: boo
 @implements(np.linalg.norm)
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> DeviceMatrix:
     """The norm of vectors along one axis, or of matrices along two."""
-    x = _inexact(x)
+    x = inexact(x)
     if axis is None and ord is None:
         return _vector_norm(x, 2, None, keepdims)
     axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
@@ -65,7 +61,7 @@ def vector_norm(
     x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2
 ) -> DeviceMatrix:
     """The norm of the vectors that the given axes form together."""
-    return _vector_norm(_inexact(x), ord, axis, keepdims)
+    return _vector_norm(inexact(x), ord, axis, keepdims)
 
 
 @implements(np.linalg.matrix_norm)

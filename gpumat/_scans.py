@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from gpumat import _core
 from gpumat._core import DeviceMatrix, asarray
-from gpumat._creation import full, on
+from gpumat._creation import full, inexact, on
 from gpumat._dispatch import Unsupported, answers, implements
 from gpumat._elementwise import deliver
 from gpumat._joining import along, concatenate
@@ -126,8 +126,7 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> An
     """Central differences inside, and one-sided ones at the edges, on an even grid."""
     if edge_order != 1 or any(np.ndim(step) for step in varargs):
         raise Unsupported("on an uneven grid or of a higher order")
-    f = asarray(f)
-    f = f if f.dtype.kind in "fc" else f.astype(float)
+    f = inexact(f)
     axes = np.lib.array_utils.normalize_axis_tuple(range(f.ndim) if axis is None else axis, f.ndim)
     slopes = []
     for which, step in zip(

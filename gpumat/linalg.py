@@ -358,13 +358,21 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[DeviceMatrix, ...
     return x if b.ndim == 2 else x[:, 0], residuals, rank, values
 
 
-@answers(np.linalg.cond)
+@implements(np.linalg.cond)
 def cond(x: Any, p: Any = None) -> DeviceMatrix:
-    """The condition number in a norm."""
-    if p not in (None, 2, -2):
-        return matrix_norm(x, ord=p) * matrix_norm(inv(x), ord=p)
-    values = svdvals(x)
-    return values[..., -1] / values[..., 0] if p == -2 else values[..., 0] / values[..., -1]
+    """The condition number in a norm. It is inf for a singular matrix."""
+    a = _matrices_of(x, p not in (None, 2, -2))
+    if 0 in a.shape[-2:]:
+        raise LinAlgError("cond is not defined on empty arrays")
+    if p in (None, 2, -2):
+        values = svdvals(a)
+        result = values[..., -1] / values[..., 0] if p == -2 else values[..., 0] / values[..., -1]
+    else:
+        try:
+            result = matrix_norm(a, ord=p) * matrix_norm(inv(a), ord=p)
+        except LinAlgError:
+            raise Unsupported("of a singular matrix, in this norm") from None
+    return _core._where(_core.isnan(result) & ~_core.isnan(a).any((-2, -1)), np.inf, result)
 
 
 @answers(np.linalg.matrix_power)
@@ -384,6 +392,16 @@ def matrix_power(a: Any, n: int) -> DeviceMatrix:
     return result
 
 
+def _multiply_part(
+    chain: list[DeviceMatrix], best: Any, first: int, end: int, out: Any = None
+) -> Any:
+    if not (cut := best[first, end][1]):
+        return chain[first]
+    return matmul(
+        _multiply_part(chain, best, first, cut), _multiply_part(chain, best, cut, end), out
+    )
+
+
 @answers(np.linalg.multi_dot)
 def multi_dot(arrays: Any, *, out: Any = None) -> Any:
     """The product of a chain of matrices, in the order that takes the fewest operations."""
@@ -391,26 +409,23 @@ def multi_dot(arrays: Any, *, out: Any = None) -> Any:
     chain = [on(device, array) for array in arrays]
     if len(chain) < 2:
         raise ValueError("multi_dot needs at least two arrays")
+    if len(chain) > 2 and any(link.ndim > 2 for link in chain):
+        raise LinAlgError("multi_dot takes matrices, and vectors at its ends, but no stacks")
     sizes = [
         math.prod(chain[0].shape[:-1]),
         *(len(link) for link in chain[1:]),
         math.prod(chain[-1].shape[1:]),
     ]
-
-    @functools.cache
-    def best(first: int, end: int) -> tuple[int, int]:
-        """The cost of chain[first:end], and where to cut it."""
-        options = (
-            (best(first, cut)[0] + best(cut, end)[0] + sizes[first] * sizes[cut] * sizes[end], cut)
-            for cut in range(first + 1, end)
-        )
-        return min(options, default=(0, 0))
-
-    def multiply(first: int, end: int, out: Any = None) -> Any:
-        cut = best(first, end)[1]
-        return matmul(multiply(first, cut), multiply(cut, end), out) if cut else chain[first]
-
-    return multiply(0, len(chain), out)
+    # For each part chain[first:end], its least cost and where to cut it for that.
+    best = {(i, i + 1): (0, 0) for i in range(len(chain))}
+    for end in range(2, len(chain) + 1):
+        for first in reversed(range(end - 1)):
+            corners = sizes[first] * sizes[end]
+            best[first, end] = min(
+                (best[first, cut][0] + best[cut, end][0] + corners * sizes[cut], cut)
+                for cut in range(first + 1, end)
+            )
+    return _multiply_part(chain, best, 0, len(chain), out)
 
 
 @answers(np.linalg.cross)

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpumat import _core
 from gpumat._core import DeviceMatrix, asarray
-from gpumat._creation import on
+from gpumat._creation import inexact, on
 from gpumat._dispatch import device_of, fall_back, special_functions
 from gpumat._standard import result_type
 
@@ -121,11 +121,6 @@ def kl_div(x: Any, y: Any, /) -> DeviceMatrix:
     return _core._kl_div(*_floats(x, y))
 
 
-def _inexact(x: Any) -> DeviceMatrix:
-    matrix = asarray(x)
-    return matrix if matrix.dtype.kind in "fc" else matrix.astype(float)
-
-
 def _finite_peak(x: DeviceMatrix, axis: Any) -> DeviceMatrix:
     peak = x.real.max(axis, keepdims=True, initial=None if x.size else 0)
     return _core._where(_core.isfinite(peak), peak, 0)
@@ -133,7 +128,7 @@ def _finite_peak(x: DeviceMatrix, axis: Any) -> DeviceMatrix:
 
 def logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False) -> DeviceMatrix:
     """log(sum(b * exp(a))), without overflow."""
-    a = _inexact(a)
+    a = inexact(a)
     if b is not None:
         a = _core._where(b == 0, -float("inf"), a)
     peak = _finite_peak(a, axis)
@@ -145,7 +140,7 @@ def logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False) -
 
 def softmax(x: Any, axis: Any = None) -> DeviceMatrix:
     """exp(x) over its sum, without overflow."""
-    x = _inexact(x)
+    x = inexact(x)
     peak = x.max(axis, keepdims=True)
     # Computing the exponential twice is quicker than storing it.
     return _core.exp(x - peak) / _core.exp(x - peak).sum(axis, keepdims=True)
@@ -153,7 +148,7 @@ def softmax(x: Any, axis: Any = None) -> DeviceMatrix:
 
 def log_softmax(x: Any, axis: Any = None) -> DeviceMatrix:
     """The logarithm of softmax, without underflow."""
-    x = _inexact(x)
+    x = inexact(x)
     peak = _finite_peak(x, axis)
     return x - peak - _core.log(_core.exp(x - peak).sum(axis, keepdims=True))
 

@@ -78,6 +78,20 @@ def test_each_allocation_can_fail(expression, names, device):
             np.testing.assert_array_equal(names[name], operands[name], err_msg=f"{name}, {turn}")
 
 
+def test_no_call_leaves_memory_to_the_garbage_collector(names):
+    def is_held(expression):
+        copies = {name: a.copy() for name, a in names.items() if type(a) is gm.DeviceMatrix}
+        evaluate(expression, names | copies)
+        del copies
+        return used(collects=False) > used()
+
+    gc.disable()
+    try:
+        assert [text for text in CALLS if is_held(text)] == []
+    finally:
+        gc.enable()
+
+
 @pytest.mark.parametrize("part", range(6))
 def test_no_reference_leaks(part, names):
     watched = [*names.values(), None, True, False, gm.DeviceMatrix, gm.device(), np.dtype("f")]

@@ -278,3 +278,10 @@ def test_transforms_match_and_leave_their_input_alone(call, dtype):
 def test_more_plans_than_are_kept():
     for n in (*range(2, 50), 2, 49):
         agree(lambda xp, x: np.fft.fft(x), normal(n), compare=near)
+
+
+@pytest.mark.filterwarnings("ignore::gpumat.FallbackWarning")
+@pytest.mark.parametrize("p", [None, -2, 1, "fro"])
+def test_the_condition_of_a_singular_matrix_is_infinite(p):
+    stack = np.array([[[2.0, 1], [0, 1]], [[0, 0], [0, 0]], [[1, 0], [0, 0]]])
+    close(gm.linalg.cond(up(stack), p), np.linalg.cond(stack, p))
