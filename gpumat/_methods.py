@@ -47,13 +47,14 @@ class Flags:
         return f"Flags({', '.join(f'{name}={self[name]}' for name in _FLAGS)})"
 
 
-def _flat_item(a: DeviceMatrix, position: int) -> DeviceMatrix:
+def flat_index(a: DeviceMatrix, position: Any) -> tuple[Any, ...]:
+    """The index of the item at a flat position."""
     if not -a.size <= position < a.size:
         raise IndexError(f"index {position} is out of bounds for size {a.size}")
-    return a[np.unravel_index(int(position) % a.size, a.shape)]
+    return np.unravel_index(int(position) % a.size, a.shape)
 
 
-_core._hooks.update(flags=Flags, flat_item=_flat_item)
+_core._hooks.update(flags=Flags, flat_item=lambda a, position: a[flat_index(a, position)])
 
 
 @method

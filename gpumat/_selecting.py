@@ -21,7 +21,7 @@ from gpumat._indexing import (
     write,
 )
 from gpumat._joining import along
-from gpumat._methods import method
+from gpumat._methods import flat_index, method
 from gpumat._statistics import extremes
 
 __all__ = [
@@ -320,10 +320,15 @@ class _Flat:
         return flatnonzero(on(self.base.device, key)) if key.dtype == bool else key
 
     def __getitem__(self, key: Any) -> DeviceMatrix:
+        if type(key) is int:
+            return self.base[flat_index(self.base, key)]
         return take(self.base, self._places(key))
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        put(self.base, self._places(key), value)
+        if type(key) is int:
+            self.base[flat_index(self.base, key)] = value
+        else:
+            put(self.base, self._places(key), value)
 
 
 DeviceMatrix.flat = property(_Flat, lambda a, value: _Flat(a).__setitem__(..., value))

@@ -257,6 +257,13 @@ def test_a_fallback_writes_back_what_it_changes(tmp_path):
     same(gm.loadtxt(tmp_path / "a; b.txt", dtype="float32"), ints(3, 4))
 
 
+def test_a_list_that_holds_itself_is_refused():
+    ring = [1]
+    ring.append(ring)
+    with pytest.raises(ValueError, match="inhomogeneous"):
+        gm.broadcast_arrays(ring)
+
+
 def test_numpys_other_names_resolve():
     with gm.errstate(all="ignore"), gm.printoptions(precision=2):
         assert str(gm.full(1, gm.pi)) == "[3.14]"

@@ -201,8 +201,7 @@ static PyMethodDef methods[] = {
      "Returns what was left of the count before."},
     {"_set_poison", device_set_poison, METH_O,
      "_set_poison($self, is_on, /)\n--\n\nSet all bits of new memory, padding included. Returns "
-     "the "
-     "setting before."},
+     "the setting before."},
     {0},
 };
 
@@ -256,17 +255,18 @@ static PyObject *device(PyObject *module, PyObject *arguments)
     return context ? Py_NewRef(context->host_object) : NULL;
 }
 
-/* Lists deeper than an array's axes can hold no operand, and may hold themselves. */
+/* Gives None for lists deeper than any operand, which may hold themselves, and else NULL if there
+ * is no matrix. */
 static PyObject *first_matrix(PyObject *object, int levels)
 {
-    PyObject *found = gmpy_is_matrix(object) ? object : NULL, *item;
+    PyObject *found = gmpy_is_matrix(object) ? object : levels ? NULL : Py_None, *item;
     bool is_list = PyList_Check(object);
-    if (levels && (is_list || PyTuple_Check(object))) {
+    if (is_list || PyTuple_Check(object)) {
         Py_ssize_t count = is_list ? PyList_Size(object) : PyTuple_Size(object);
         for (Py_ssize_t i = 0; !found && i < count; i++)
             found = first_matrix(is_list ? PyList_GetItem(object, i) : PyTuple_GetItem(object, i),
                                  levels - 1);
-    } else if (levels && PyDict_Check(object)) {
+    } else if (PyDict_Check(object)) {
         for (Py_ssize_t place = 0; !found && PyDict_Next(object, &place, NULL, &item);)
             found = first_matrix(item, levels - 1);
     }
@@ -275,13 +275,13 @@ static PyObject *first_matrix(PyObject *object, int levels)
 
 static PyObject *first_device(PyObject *module, PyObject *values)
 {
-    PyObject *matrix = first_matrix(values, GM_MAX_DIMS + 2);
-    return Py_NewRef(matrix ? gmpy_context(matrix)->host_object : Py_None);
+    PyObject *matrix = first_matrix(values, GM_MAX_DIMS + 4);
+    return Py_NewRef(matrix && matrix != Py_None ? gmpy_context(matrix)->host_object : Py_None);
 }
 
 gm_context *gmpy_context_among(PyObject *values)
 {
-    PyObject *matrix = first_matrix(values, GM_MAX_DIMS + 2);
+    PyObject *matrix = first_matrix(values, GM_MAX_DIMS + 4);
     return gmpy_common_context(&matrix, 1);
 }
 

@@ -86,7 +86,6 @@ PyMethodDef gmpy_dispatch_methods[] = {
                        "NumPy ufunc on the device."),
     {"__array_function__", (PyCFunction)(void (*)(void))array_function, METH_FASTCALL,
      "__array_function__($self, function, types, args, kwargs, /)\n--\n\nRun a NumPy function on "
-     "the "
-     "device."},
+     "the device."},
     {0},
 };

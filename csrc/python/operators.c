@@ -133,7 +133,6 @@ static PyObject *twins(PyObject *module, PyObject *arguments)
 PyMethodDef gmpy_operator_functions[] = {
     {"_twins", twins, METH_VARARGS,
      "_twins(first, second, /)\n--\n\nTwo fresh results of the same operands, to be computed by "
-     "one "
-     "kernel."},
+     "one kernel."},
     {0},
 };
