@@ -39,6 +39,8 @@ WRITES = [
     "{a}.reshape(-1)[5::9] = 2",
     "xp.add({same}, 1, out={a}, where={b} > 0)",
     "{a}[5] = np.arange(n)",
+    "{b}, {c} = divmod({a} - {same}, 7)",
+    "{b}, {c} = np.frexp({a})",
 ]
 # These are compared between deferred and eager runs, but are only near NumPy's.
 PROBES = [
