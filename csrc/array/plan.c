@@ -48,19 +48,17 @@ static bool can_inline(const gm_plan *plan, const gm_array *array)
            gm_array_size(array) == gm_layout_size(plan->shape);
 }
 
-static yield visit_array(gm_plan *plan, const gm_array *array, bool is_direct)
+static yield visit_expression(gm_plan *plan, gm_expression *expression, bool is_direct)
 {
-    if (!can_inline(plan, array))
-        return visit_leaf(plan, array);
-    gm_expression *expression = array->buffer->pending;
     if (expression->plan != plan->number) {
         yield result = visit(plan, &expression->root, false);
         expression->plan = plan->number;
         expression->step = result.step;
         expression->reads_destination = result.reads_destination;
         expression->is_direct = false;
-        plan->program.lost_seconds +=
-            launch_seconds + 2 * (double)gm_array_bytes(array) / bytes_per_second;
+        double nbytes =
+            (double)gm_layout_size(&expression->layout) * gm_itemsize(expression->root.dtype);
+        plan->program.lost_seconds += launch_seconds + 2 * nbytes / bytes_per_second;
         if (plan->inlined_count < GM_MAX_INLINED)
             plan->inlined[plan->inlined_count++] = expression;
         else
@@ -76,7 +74,9 @@ static yield visit(gm_plan *plan, const gm_term *term, bool is_direct)
     yield result = {0};
     switch (term->kind) {
     case GM_TERM_ARRAY:
-        result = visit_array(plan, term->array, is_direct);
+        result = can_inline(plan, term->array)
+                     ? visit_expression(plan, term->array->buffer->pending, is_direct)
+                     : visit_leaf(plan, term->array);
         break;
     case GM_TERM_SCALAR:
         result.step = gm_program_scalar(program, term->dtype, &term->scalar);
@@ -131,9 +131,8 @@ void gm_plan_make(gm_plan *plan, gm_context *context)
     plan->inlined_count = plan->leaf_count = 0;
     gm_program_init(&plan->program, plan->shape);
     plan->value = visit(plan, plan->term, plan->is_transient).step;
-    const gm_expression *twin = plan->twin;
-    if (twin && twin->result->owners && plan->fuses)
-        visit_array(plan, &(gm_array){twin->result, twin->root.dtype, twin->layout}, false);
+    if (plan->twin && plan->twin->result->owners && plan->fuses)
+        visit_expression(plan, plan->twin, false);
 
     /* After `b = a + 1; a[0] = 9`, b must show the old a. */
     gm_expression *reader =

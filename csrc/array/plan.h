@@ -11,7 +11,7 @@ typedef struct {
     const gm_term *term;
     const gm_layout *shape;
     const gm_array *destination; /* an existing array that the kernel will write, or NULL */
-    const gm_expression *twin;   /* of the expression whose term this is, or NULL */
+    gm_expression *twin;         /* of the expression whose term this is, or NULL */
     bool fuses;                  /* false: every pending operand is an obstacle */
     bool is_transient;           /* the term is the caller's, and no expression's own */
 
