@@ -168,10 +168,14 @@ def digitize(x: Any, bins: Any, right: bool = False) -> DeviceMatrix:
     """The bin that each value falls in."""
     x, side = on(device_of(x, bins), x), "left" if right else "right"
     bins = bins if type(bins) is DeviceMatrix else np.asarray(bins)  # whose check needs no wait
-    if not (bins[1:] < bins[:-1]).any():
+    if bins.dtype.kind == "c":
+        raise TypeError("bins cannot be complex")
+    if bins.ndim != 1:
+        raise ValueError(f"bins must be a vector, not of shape {bins.shape}")
+    if (bins[1:] >= bins[:-1]).all():
         return searchsorted(bins, x, side)
-    if (bins[1:] > bins[:-1]).any():
-        raise ValueError("bins must be monotonically increasing or decreasing")
+    if not (bins[1:] <= bins[:-1]).all():
+        raise ValueError("bins must be monotonically increasing or decreasing, with no NaN")
     return len(bins) - searchsorted(bins[::-1], x, side)
 
 
