@@ -106,6 +106,14 @@ void gm_array_expose(gm_array *out, gm_buffer *stand_in, const gm_array *array)
     gm_buffer_locate(&out->layout, array->buffer, &array->layout);
 }
 
+gm_array gm_array_of_rows(gm_buffer *buffer, gm_dtype dtype)
+{
+    int itemsize = gm_itemsize(dtype);
+    gm_layout rows = {
+        2, 0, {buffer->rows, buffer->width_bytes / itemsize}, {buffer->width_bytes, itemsize}};
+    return (gm_array){buffer, dtype, rows};
+}
+
 static gm_status unpad(const gm_array *view)
 {
     gm_buffer *buffer = view->buffer;
@@ -119,12 +127,10 @@ static gm_status unpad(const gm_array *view)
     gm_block *block;
     GM_TRY(gm_pool_alloc(&block, &context->memory, buffer->rows * buffer->width_bytes));
     gm_dtype dtype = buffer->width_bytes % gm_itemsize(view->dtype) ? GM_UINT8 : view->dtype;
-    int itemsize = gm_itemsize(dtype);
     gm_buffer stand_in;
     stand_in_for(&stand_in, context, block);
-    gm_layout all = {
-        2, 0, {buffer->rows, buffer->width_bytes / itemsize}, {buffer->width_bytes, itemsize}};
-    gm_status status = gm_copy(&(gm_array){&stand_in, dtype, all}, &(gm_array){buffer, dtype, all});
+    gm_array all = gm_array_of_rows(buffer, dtype);
+    gm_status status = gm_copy(&(gm_array){&stand_in, dtype, all.layout}, &all);
     if (status) {
         gm_block_release(block);
         return status;

@@ -66,6 +66,8 @@ gm_status gm_array_temporary(gm_array *out, gm_context *, gm_dtype, const gm_lay
 /* Over a block that is already filled, and that the array takes over even if this fails. */
 gm_status gm_array_adopt(gm_array *out, gm_context *, gm_dtype, const gm_layout *, gm_block *);
 
+/* A view of the buffer's rows, without their padding. It takes no reference. */
+gm_array gm_array_of_rows(gm_buffer *, gm_dtype);
 /* Whether it reaches every item of its buffer. */
 bool gm_array_is_whole(const gm_array *);
 /* Whether both are the same items of the same buffer. */

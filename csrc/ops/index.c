@@ -49,12 +49,8 @@ static bool widen(gm_array *all, const gm_array *array)
 {
     enum { LEAST_SHARE = 8 };
     const gm_buffer *buffer = array->buffer;
-    int itemsize = gm_itemsize(array->dtype);
-    *all = (gm_array){
-        array->buffer,
-        array->dtype,
-        {2, 0, {buffer->rows, buffer->width_bytes / itemsize}, {buffer->width_bytes, itemsize}}};
-    return !buffer->is_shared && buffer->width_bytes % itemsize == 0 &&
+    *all = gm_array_of_rows(array->buffer, array->dtype);
+    return !buffer->is_shared && buffer->width_bytes % gm_itemsize(array->dtype) == 0 &&
            gm_array_size(all) / LEAST_SHARE <= gm_array_size(array);
 }
 

@@ -315,5 +315,6 @@ extern PyGetSetDef gmpy_view_attributes[], gmpy_cuda_interface_attributes[];
 
 /* Another view of a matrix's buffer. */
 PyObject *gmpy_view(PyObject *base, gm_dtype, const gm_layout *);
+PyObject *gmpy_permuted(PyObject *base, const gm_order *);
 PyObject *gmpy_squeeze(PyObject *base, PyObject *axes);
 PyObject *gmpy_matmul(PyObject *a, PyObject *b, PyObject *out);

@@ -184,8 +184,7 @@ static PyObject *copy_to(PyObject *matrix, gm_context *target)
 {
     if (!target->runs_kernels)
         return gmpy_adopt_result(target, gmpy_download(gmpy_array(matrix)));
-    return PyObject_CallFunctionObjArgs((PyObject *)gmpy.matrix_type, matrix, Py_None,
-                                        target->host_object, NULL);
+    return gmpy_construct(matrix, Py_None, target->host_object, NULL);
 }
 
 /* By hand, since the general parser would take as long as the rest of an export. */

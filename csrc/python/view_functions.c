@@ -92,10 +92,9 @@ static PyObject *moveaxis(PyObject *module, PyObject *arguments)
     PyObject *base, *source, *destination;
     if (!PyArg_ParseTuple(arguments, "O!OO", gmpy.matrix_type, &base, &source, &destination))
         return NULL;
-    gm_layout layout = gmpy_array(base)->layout;
+    int ndim = gmpy_array(base)->layout.ndim;
     gmpy_axis_list from, to;
-    if (gmpy_parse_axis_list(&from, source, layout.ndim) ||
-        gmpy_parse_axis_list(&to, destination, layout.ndim))
+    if (gmpy_parse_axis_list(&from, source, ndim) || gmpy_parse_axis_list(&to, destination, ndim))
         return NULL;
     if (from.count != to.count)
         return PyErr_Format(PyExc_ValueError, "cannot move %d axes to %d places", from.count,
@@ -103,14 +102,13 @@ static PyObject *moveaxis(PyObject *module, PyObject *arguments)
     gm_order order;
     for (int i = 0; i < from.count; i++)
         order.axes[to.order.axes[i]] = from.order.axes[i];
-    for (int axis = 0, place = 0; axis < layout.ndim; axis++) {
+    for (int axis = 0, place = 0; axis < ndim; axis++) {
         while (to.set >> place & 1)
             place++;
         if (!(from.set >> axis & 1))
             order.axes[place++] = (uint8_t)axis;
     }
-    gm_layout_permute(&layout, &order);
-    return gmpy_view(base, gmpy_array(base)->dtype, &layout);
+    return gmpy_permuted(base, &order);
 }
 
 static PyObject *stretched(PyObject *base, const gm_layout *shape)

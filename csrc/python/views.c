@@ -28,7 +28,7 @@ static PyObject *fitted_view(PyObject *base, gm_dtype dtype, const gm_layout *la
     return gmpy_view(base, dtype, layout);
 }
 
-static PyObject *permuted(PyObject *self, const gm_order *order)
+PyObject *gmpy_permuted(PyObject *self, const gm_order *order)
 {
     gm_layout layout = gmpy_array(self)->layout;
     gm_layout_permute(&layout, order);
@@ -38,7 +38,7 @@ static PyObject *permuted(PyObject *self, const gm_order *order)
 static PyObject *matrix_T(PyObject *self, void *unused)
 {
     gm_order order = gm_order_f(gmpy_array(self)->layout.ndim);
-    return permuted(self, &order);
+    return gmpy_permuted(self, &order);
 }
 
 static PyObject *swapped(PyObject *self, int axis, int other)
@@ -85,7 +85,7 @@ static PyObject *matrix_transpose(PyObject *self, PyObject *arguments)
     if (axes.count != ndim)
         return PyErr_Format(PyExc_ValueError, "the axes %R are not a permutation of %d dimensions",
                             given, ndim);
-    return permuted(self, &axes.order);
+    return gmpy_permuted(self, &axes.order);
 }
 
 PyObject *gmpy_squeeze(PyObject *self, PyObject *chosen)
