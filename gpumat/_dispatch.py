@@ -169,6 +169,13 @@ def own_kernel(name: str, params: str, body: str, index: str = "i") -> _core.Ker
     return kernel(params, body, index, name=name)
 
 
+def named(function: Function, name: str, doc: str) -> Function:
+    """A function that a factory made, under its public name."""
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = doc
+    return function
+
+
 def answers(*references: object) -> Callable[[Function], Function]:
     """Make the function the one that these NumPy functions call for a DeviceMatrix."""
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpumat import _core
 from gpumat._core import DeviceMatrix, asarray
-from gpumat._dispatch import answers
+from gpumat._dispatch import answers, named
 from gpumat._elementwise import deliver
 
 __all__ = [
@@ -35,9 +35,8 @@ def _skipping(name: str, value: float) -> Any:
     def function(a: Any, *args: Any, **kwargs: Any) -> Any:
         return getattr(_replaced(a, value), name)(*args, **kwargs)
 
-    function.__name__ = function.__qualname__ = f"nan{name}"
-    function.__doc__ = f"{name}, with each NaN taken as {value}."
-    return answers(getattr(np, function.__name__))(function)
+    doc = f"{name}, with each NaN taken as {value}."
+    return answers(getattr(np, f"nan{name}"))(named(function, f"nan{name}", doc))
 
 
 nansum, nancumsum = _skipping("sum", 0), _skipping("cumsum", 0)
@@ -107,9 +106,8 @@ def _spread(name: str, finish: _core.ufunc) -> Any:
             count, ddof = where.sum(axis, keepdims=keepdims), options.get("correction") or ddof
         return deliver(_core._where(count > ddof, result, np.nan), out)
 
-    function.__name__ = function.__qualname__ = f"nan{name}"
-    function.__doc__ = f"{name} of the items that are not NaN."
-    return answers(getattr(np, function.__name__))(function)
+    doc = f"{name} of the items that are not NaN."
+    return answers(getattr(np, f"nan{name}"))(named(function, f"nan{name}", doc))
 
 
 nanvar, nanstd = _spread("var", _core.positive), _spread("std", _core.sqrt)

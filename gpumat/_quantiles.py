@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from gpumat import _core
 from gpumat._core import DeviceMatrix, asarray
 from gpumat._creation import on
-from gpumat._dispatch import Unsupported, implements
+from gpumat._dispatch import Unsupported, implements, named
 from gpumat._elementwise import deliver
 from gpumat._indexing import compact
 from gpumat._sorting import sort
@@ -163,11 +163,8 @@ def _quantile_function(reference: Any, scale: int, skips_nan: bool) -> Any:
     ) -> Any:
         return _quantile(a, q, scale, axis, out, method, keepdims, weights, skips_nan)
 
-    function.__name__ = function.__qualname__ = reference.__name__
-    function.__doc__ = (
-        f"The value below which q / {scale} of the items{', NaNs aside,' * skips_nan} lie."
-    )
-    return implements(reference)(function)
+    doc = f"The value below which q / {scale} of the items{', NaNs aside,' * skips_nan} lie."
+    return implements(reference)(named(function, reference.__name__, doc))
 
 
 quantile = _quantile_function(np.quantile, 1, False)

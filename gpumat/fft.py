@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from gpumat import _core
 from gpumat._core import DeviceMatrix, asarray
 from gpumat._creation import Where, arange
-from gpumat._dispatch import NeedsCuda, Unsupported, answers, implements
+from gpumat._dispatch import NeedsCuda, Unsupported, answers, implements, named
 from gpumat._elementwise import deliver
 from gpumat._joining import roll
 from gpumat._views import moveaxis
@@ -116,10 +116,8 @@ def _transform(
     return a * (1 / math.prod(lengths)) if is_inverse != (norm == "forward") else a
 
 
-def _named(function: Any, name: str, doc: str) -> Any:
-    function.__name__ = function.__qualname__ = name
-    function.__doc__ = doc
-    return implements(getattr(np.fft, name))(function)
+def _public(function: Any, name: str, doc: str) -> Any:
+    return implements(getattr(np.fft, name))(named(function, name, doc))
 
 
 def _family(name: str, is_real: bool, is_inverse: bool) -> tuple[Any, Any, Any]:
@@ -142,9 +140,9 @@ def _family(name: str, is_real: bool, is_inverse: bool) -> tuple[Any, Any, Any]:
 
     doc = f"The {'inverse ' * is_inverse}discrete Fourier transform{' of real data' * is_real}"
     return (
-        _named(one, name, f"{doc}, along one axis."),
-        _named(two, f"{name}2", f"{doc}, along two axes."),
-        _named(many, f"{name}n", f"{doc}, along any axes."),
+        _public(one, name, f"{doc}, along one axis."),
+        _public(two, f"{name}2", f"{doc}, along two axes."),
+        _public(many, f"{name}n", f"{doc}, along any axes."),
     )
 
 

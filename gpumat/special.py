@@ -9,7 +9,7 @@ import numpy as np
 from gpumat import _core
 from gpumat._core import DeviceMatrix, asarray
 from gpumat._creation import inexact, on
-from gpumat._dispatch import device_of, fall_back, special_functions
+from gpumat._dispatch import device_of, fall_back, named, special_functions
 from gpumat._standard import result_type
 
 __all__ = [
@@ -44,9 +44,7 @@ def _with_complex_on_host(name: str, doc: str) -> Callable[..., DeviceMatrix]:
         reference = getattr(importlib.import_module("scipy.special"), name)
         return fall_back(reference, name, (asarray(x), *out), options, "of complex numbers")
 
-    function.__name__ = function.__qualname__ = name
-    function.__doc__ = doc
-    return function
+    return named(function, name, doc)
 
 
 erf = _with_complex_on_host("erf", "The error function.")
