@@ -44,8 +44,10 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> DeviceMatrix
 
 
 def _edges(a: DeviceMatrix, bins: Any, range: Any) -> Any:
-    if isinstance(bins, str) or a.dtype.kind == "c":
-        raise Unsupported(f"with bins={bins!r} for {a.dtype}")
+    if isinstance(bins, str):
+        raise Unsupported(f"with bins={bins!r}")
+    if a.dtype.kind == "c":
+        raise Unsupported("of complex numbers")
     needs_data = range is None and np.ndim(bins) == 0 and a.size > 0
     sample = extremes(a) if needs_data else np.empty(0, a.dtype)
     limits = (
