@@ -26,6 +26,16 @@ def test_round_trip(dtype, shape):
     same(up(host.astype(host.dtype.newbyteorder())), host)
 
 
+@pytest.mark.parametrize("shape", [(9, 1001), (64, 64), (3001, 1024)], ids=str)
+def test_views_that_end_at_the_last_row(shape):
+    host = np.arange(np.prod(shape), dtype="int32").reshape(shape)
+    x = up(host)
+    for key in np.s_[::2], np.s_[:, 5:], np.s_[-2:, 1:], np.s_[1::2, 7:]:
+        x[key] = host[key] = -host[key]
+        same(x[key], host[key])
+        same(x, host)
+
+
 @pytest.mark.parametrize(
     "shape", [(18_000_001,), (3001, 3001), (2, 4_500_001), (3_000_001, 3), (50, 301, 301)], ids=str
 )
