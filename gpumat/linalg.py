@@ -369,9 +369,12 @@ def cond(x: Any, p: Any = None) -> DeviceMatrix:
         result = values[..., -1] / values[..., 0] if p == -2 else values[..., 0] / values[..., -1]
     else:
         try:
-            result = matrix_norm(a, ord=p) * matrix_norm(inv(a), ord=p)
+            inverse = inv(a)
         except LinAlgError:
-            raise Unsupported("of a singular matrix, in this norm") from None
+            is_singular = (slogdet(a).sign == 0)[..., None, None]
+            identity = eye(a.shape[-1], dtype=a.dtype, device=a.device)
+            inverse = _core._where(is_singular, np.nan, inv(_core._where(is_singular, identity, a)))
+        result = matrix_norm(a, ord=p) * matrix_norm(inverse, ord=p)
     return _core._where(_core.isnan(result) & ~_core.isnan(a).any((-2, -1)), np.inf, result)
 
 
