@@ -19,6 +19,7 @@ from gpumat._selecting import take_along_axis
 _advancing = threading.Lock()
 # A short order sorts random keys. A long one is a cipher, which mixes well only over many items.
 _SHORTEST_CIPHERED_ORDER = 2**16
+_SMALLEST_PLAIN_SHAPE = 0.1  # below this, a gamma variate can underflow
 
 
 def _shape_of(size: Any, *parameters: Any) -> tuple[int, ...]:
@@ -54,11 +55,6 @@ def _nonnegative(value: Any, name: str) -> Any:
     return value
 
 
-def _inside_unit(bits: DeviceMatrix) -> DeviceMatrix:
-    """Uniform in (0, 1)."""
-    return ((bits >> 12).astype(float) + 0.5) * 2.0**-52
-
-
 class Generator:
     """Random numbers on a device, with the methods of numpy.random.Generator."""
 
@@ -90,7 +86,7 @@ class Generator:
         return self._fresh(_shape_of(size, *parameters), device_of(*parameters))
 
     def _open_uniform(self, size: Any, *parameters: Any) -> DeviceMatrix:
-        return _inside_unit(self._bits(size, *parameters))
+        return ((self._bits(size, *parameters) >> 12).astype(float) + 0.5) * 2.0**-52
 
     def random(self, size: Any = None, dtype: Any = np.float64, out: Any = None) -> Any:
         """Uniform in [0, 1)."""
@@ -146,7 +142,7 @@ class Generator:
         """By Box and Muller's method."""
         bits = self._bits(size, *parameters)
         if np.dtype(dtype) != np.float32:
-            return _core._draw_normal(bits, _inside_unit(self._fresh(bits.shape, bits.device)))
+            return _core._draw_normal(bits)
         radial = ((bits >> 24).astype(np.float32) + 0.5) * 2.0**-40
         turn = (bits & 0xFFFFFF).astype(np.float32) * 2.0**-24
         return _core.sqrt(-2 * _core.log(radial)) * _core.cos(2 * math.pi * turn)
@@ -242,14 +238,22 @@ class Generator:
 
     def standard_t(self, df: Any, size: Any = None) -> DeviceMatrix:
         """Student's t, with df degrees of freedom."""
-        return self._normal(size, float, df) / _core.sqrt(self.chisquare(df, size) / df)
+        df = _parameter(df)
+        _require(df > 0, "df must be positive")
+        # Bailey's polar method, which is Box and Muller's with another radius.
+        uniform = self._open_uniform(size, df)
+        turn = self._open_uniform(uniform.shape, uniform)
+        radius = _core.sqrt(_core.expm1(_core.log(uniform) * (-2 / df)) * df)
+        return radius * _core.cos(math.pi * turn)
 
     def beta(self, a: Any, b: Any, size: Any = None) -> DeviceMatrix:
         """Beta."""
         a, b = _nonnegative(a, "a"), _nonnegative(b, "b")
         with device_of(a, b):
             shape = _shape_of(size, a, b)
-            return _core._expit(self._log_gamma(a, shape) - self._log_gamma(b, shape))
+            if np.ndim(a) or np.ndim(b) or min(a, b) < _SMALLEST_PLAIN_SHAPE:
+                return _core._expit(self._log_gamma(a, shape) - self._log_gamma(b, shape))
+            return 1 / (1 + self.gamma(b, size=shape) / self.gamma(a, size=shape))
 
     def _log_gamma(self, shape: Any, size: tuple[int, ...]) -> DeviceMatrix:
         """The logarithm of a gamma variate, which itself underflows if the shape is small."""
@@ -261,9 +265,9 @@ class Generator:
         alpha = _nonnegative(alpha if type(alpha) is DeviceMatrix else np.asarray(alpha), "alpha")
         shape, largest = (*_shape_of(size), len(alpha)), float(alpha.max(initial=0))
         with device_of(alpha):
-            if 0 < largest < 0.1:
-                return special.softmax(self._log_gamma(alpha, shape), -1)
-            draws = _core._draw_gamma(self._bits(shape), alpha * 1.0)
+            if 0 < largest < _SMALLEST_PLAIN_SHAPE:
+                return special.softmax(_core.compute(self._log_gamma(alpha, shape)), -1)
+            draws = _core.compute(_core._draw_gamma(self._bits(shape), alpha * 1.0))
         return draws / draws.sum(-1, keepdims=True) if largest else draws
 
     def poisson(self, lam: Any = 1.0, size: Any = None) -> DeviceMatrix:
@@ -284,8 +288,9 @@ class Generator:
         """Trials until the first success."""
         p = _parameter(p)
         _require((p > 0) & (p <= 1), "p must be in (0, 1]")
-        logarithm = _core.log(self._open_uniform(size, p))
-        trials = _core.floor(logarithm / _core._call_quietly(np.log1p, -1.0 * p)) + 1
+        rate = _core._call_quietly(np.log1p, -1.0 * p)
+        scale = _core._call_quietly(np.divide, 1, rate)
+        trials = _core.floor(_core.log(self._open_uniform(size, p)) * scale) + 1
         return _core._where(trials < 2.0**63, trials.astype(np.int64), 2**63 - 1)
 
     def _order(self, n: int, device: Device) -> DeviceMatrix:

@@ -453,3 +453,14 @@ def test_division_floors_and_survives_zero():
     top, bottom = np.int32([[7], [-7], [0], [-(2**31)]]), np.int32([2, -2, 0, -1])
     agree(lambda xp, x, y: xp.stack([x // y, x % y]), top, bottom)
     agree(lambda xp, x: x // 0.1, np.float32([1, -3, 0.5, 6]))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_floored_division_at_and_beside_whole_quotients(dtype):
+    random, digits = np.random.default_rng(0), np.finfo(dtype).nmant
+    b = random.normal(size=4000).astype(dtype)
+    near = (np.rint(2 ** random.uniform(-1, digits + 2, 4000)) * b).astype(dtype)
+    a = np.stack([near, np.nextafter(near, 0), np.nextafter(near, np.inf)])
+    a = np.concatenate([a, -a])
+    for got, want in zip(divmod(up(a), up(b)), np.divmod(a, b), strict=True):
+        same(got, want)

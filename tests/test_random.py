@@ -33,6 +33,7 @@ DRAWS = [
     "chisquare(3, N)",
     "standard_t(5, N)",
     "beta(0.5, 2, N)",
+    "beta([0.05], 2, N)",
     "dirichlet([1, 2, 3], N)[:, 1]",
     "dirichlet([0.03, 0.05], N).round(6)[:, 1]",
     "poisson(3, N)",

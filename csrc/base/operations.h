@@ -16,8 +16,8 @@
     X(subtract,      2,      NULL,     "(U)a - (U)b",           "a - b",                     "F(subtract)(a, b)") \
     X(multiply,      2,      "a & b",  "(U)a * (U)b",           "a * b",                     "F(multiply)(a, b)") \
     X(divide,        2,      NULL,     NULL,                    "a / b",                     "F(divide)(a, b)") \
-    X(floor_divide,  2,      NULL,     "F(floor_divide)(a, b)", "F(floor_divide)(a, b)",     NULL) \
-    X(remainder,     2,      NULL,     "F(remainder)(a, b)",    "F(remainder)(a, b)",        NULL) \
+    X(floor_divide,  2,      NULL,     "F(floor_divide)(a, b)", "F(divide_whole)(a, b).quotient", NULL) \
+    X(remainder,     2,      NULL,     "F(remainder)(a, b)",    "F(divide_whole)(a, b).rest", NULL) \
     X(fmod,          2,      NULL,     "F(fmod)(a, b)",         "fmod(a, b)",                NULL) \
     X(power,         2,      NULL,     "F(power)(a, b)",        "pow(a, b)",                 "F(power)(a, b)") \
     X(float_power,   2,      NULL,     NULL,                    "pow(a, b)",                 "F(power)(a, b)") \
@@ -118,7 +118,7 @@
     Y(X, draw_bits,     2, u64,    draw_bits(a, b)) \
     Y(X, draw_scaled,   2, u64,    draw_scaled(a, b)) \
     Y(X, draw_shuffled, 3, u64,    draw_shuffled(a, b, c)) \
-    Y(X, draw_normal,   2, double, draw_normal(a, b)) \
+    Y(X, draw_normal,   1, double, draw_normal(a)) \
     Y(X, draw_gamma,    2, double, draw_gamma(a, b)) \
     Y(X, draw_poisson,  2, double, draw_poisson(a, b)) \
     Y(X, draw_binomial, 3, double, draw_binomial(a, b, c))

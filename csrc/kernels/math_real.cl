@@ -10,28 +10,36 @@ INLINE T F(heaviside)(T a, T at_zero)
     return a > 0 ? 1 : a < 0 ? 0 : a == 0 ? at_zero : a;
 }
 
-/* Python's modulo, which takes the sign of the divisor. */
-INLINE T F(remainder)(T a, T b)
-{
-    const T rest = fmod(a, b);
-    if (rest == 0)
-        return copysign((T)0, b);
-    return (rest < 0) != (b < 0) ? rest + b : rest;
-}
+typedef struct {
+    T quotient, rest;
+} F(division);
 
-/* Rounding a / b down would be wrong where the quotient itself rounds up to a whole number. */
-INLINE T F(floor_divide)(T a, T b)
+/* Dividing what is left gives nearly a whole number, which NumPy then rounds in this way. */
+CALLED F(division) F(divide_slowly)(T a, T b)
 {
-    if (b == 0)
-        return a / b;
     const T rest = fmod(a, b);
     T quotient = (a - rest) / b;
     if (rest != 0 && (rest < 0) != (b < 0))
         quotient -= 1;
-    if (quotient == 0)
-        return copysign((T)0, a / b);
     const T whole = floor(quotient);
-    return quotient - whole > (T)0.5f ? whole + 1 : whole;
+    const F(division) result = {b == 0          ? a / b
+                                : quotient == 0 ? copysign((T)0, a / b)
+                                                : whole + (quotient - whole > (T)0.5f),
+                                rest == 0               ? copysign((T)0, b)
+                                : (rest < 0) != (b < 0) ? rest + b
+                                                        : rest};
+    return result;
+}
+
+/* Python's divmod, whose rest takes the sign of the divisor. Rounding a / b down is right unless
+ * the quotient has itself been rounded up to a whole number, or is too large to have a fraction. */
+INLINE F(division) F(divide_whole)(T a, T b)
+{
+    const T quotient = floor(a / b), rest = fma(-quotient, b, a);
+    const F(division) result = {quotient, copysign(rest, b)};
+    const bool is_right = fabs(quotient) < (BITS == 64 ? 0x1p49f : 0x1p20f) &&
+                          fabs(rest) < fabs(b) && (rest == 0 || (rest < 0) == (b < 0));
+    return is_right ? result : F(divide_slowly)(a, b);
 }
 
 INLINE T F(logaddexp)(T a, T b)

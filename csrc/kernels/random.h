@@ -54,57 +54,75 @@ INLINE u64 draw_shuffled(u64 position, u64 key, u64 n)
 }
 
 #if HAS_FLOAT64
-/* A method that rejects needs any number of draws, so each item has a stream of its own. */
+/* A method that rejects needs any number of draws, so an item's bits start a stream of its own.
+ * That is SplitMix64, from Steele and others, "Fast Splittable Pseudorandom Number Generators". */
 typedef struct {
-    u64 key, counter;
+    u64 state, bits;
 } draw_stream;
 
-/* In (0, 1). */
+/* In (0, 1). A stream's first draw is the bits that it started from. */
 INLINE double draw_uniform(draw_stream *stream)
 {
-    return ((double)(draw_bits(stream->counter++, stream->key) >> 12) + 0.5) * 0x1p-52;
+    const double uniform = ((double)(stream->bits >> 12) + 0.5) * 0x1p-52;
+    u64 bits = stream->state += 0x9e3779b97f4a7c15u;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9u;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebu;
+    stream->bits = bits ^ bits >> 31;
+    return uniform;
 }
 
-/* Box and Muller's method, from some bits and a uniform number. */
-INLINE double draw_normal(u64 bits, double turn)
+/* Box and Muller's method. */
+INLINE double draw_next_normal(draw_stream *stream)
 {
-    return sqrt(-2 * log(((double)(bits >> 12) + 0.5) * 0x1p-52)) * cos(6.283185307179586 * turn);
+    const double radius = sqrt(-2 * log(draw_uniform(stream)));
+    return radius * cospi(2 * draw_uniform(stream));
 }
 
-/* Marsaglia and Tsang, "A Simple Method for Generating Gamma Variables". */
-CALLED double draw_gamma(u64 key, double shape)
+INLINE double draw_normal(u64 bits)
 {
-    draw_stream stream = {key, 0};
+    draw_stream stream = {bits, bits};
+    return draw_next_normal(&stream);
+}
+
+/* Marsaglia and Tsang, "A Simple Method for Generating Gamma Variables". A whole warp waits for any
+ * thread that takes the logarithms, so the first test is tighter than theirs: it bounds the
+ * remainder of the series for log(root). */
+CALLED double draw_gamma(u64 bits, double shape)
+{
+    draw_stream stream = {bits, bits};
     if (!(shape > 0 && shape < INFINITY))
         return shape;
-    const double boost = shape < 1 ? pow(draw_uniform(&stream), 1 / shape) : 1;
-    const double centre = (shape < 1 ? shape + 1 : shape) - 1.0 / 3, spread = sqrt(9 * centre);
+    const double boost = shape < 1 ? exp(log(draw_uniform(&stream)) / shape) : 1;
+    const double centre = (shape < 1 ? shape + 1 : shape) - 1.0 / 3, spread = rsqrt(9 * centre);
     for (;;) {
-        const u64 bits = draw_bits(stream.counter++, key);
-        const double normal = draw_normal(bits, draw_uniform(&stream)), square = normal * normal;
-        const double root = 1 + normal / spread, cube = root * root * root;
-        if (root <= 0)
-            continue;
+        const double normal = draw_next_normal(&stream), square = normal * normal;
+        const double root = 1 + normal * spread, cube = root * root * root;
         const double uniform = draw_uniform(&stream);
-        if (uniform < 1 - 0.0331 * square * square ||
-            log(uniform) < square / 2 + centre * (1 - cube + log(cube)))
+        if (square * square < (1 - uniform) * 108 * centre * fmin(root, 1.0) ||
+            (root > 0 && log(uniform) < square / 2 + centre * (1 - cube + log(cube))))
             return boost * centre * cube;
     }
 }
 
+/* Inversion, where the chance of k + 1 is that of k times (factor - k * decline) / (k + 1). Both
+ * sides are kept times k!, which spares the divisions. The mean must be below 10. */
+INLINE double draw_count(double uniform, double chance_of_none, double factor, double decline)
+{
+    double count = 0;
+    for (double chance = chance_of_none; uniform > chance && count < 64; factor -= decline) {
+        uniform = (uniform - chance) * ++count;
+        chance *= factor;
+    }
+    return count;
+}
+
 /* Small means by inversion; others by Hörmann's PTRS, from "The transformed rejection method for
  * generating Poisson random variables". */
-CALLED double draw_poisson(u64 key, double mean)
+CALLED double draw_poisson(u64 bits, double mean)
 {
-    draw_stream stream = {key, 0};
-    if (!(mean >= 10)) {
-        double count = 0, chance = exp(-mean), left = draw_uniform(&stream);
-        while (left > chance && chance > 0) {
-            left -= chance;
-            chance *= mean / ++count;
-        }
-        return count;
-    }
+    draw_stream stream = {bits, bits};
+    if (!(mean >= 10))
+        return draw_count(draw_uniform(&stream), exp(-mean), mean, 0);
     const double b = 0.931 + 2.53 * sqrt(mean), a = -0.059 + 0.02483 * b;
     for (;;) {
         const double u = draw_uniform(&stream) - 0.5, v = draw_uniform(&stream),
@@ -120,18 +138,15 @@ CALLED double draw_poisson(u64 key, double mean)
 }
 
 /* Likewise, with BTRS from Hörmann's "The generation of binomial random variates". */
-CALLED double draw_binomial(u64 key, double trials, double probability)
+CALLED double draw_binomial(u64 bits, double trials, double probability)
 {
-    draw_stream stream = {key, 0};
+    draw_stream stream = {bits, bits};
     const double p = probability > 0.5 ? 1 - probability : probability, odds = p / (1 - p);
-    double count = 0;
+    double count;
     if (!(trials * p >= 10)) {
-        double chance = exp(trials * log1p(-p)), left = draw_uniform(&stream);
-        while (left > chance && chance > 0 && count < trials) {
-            left -= chance;
-            chance *= odds * (trials - count) / (count + 1);
-            count++;
-        }
+        const double chance_of_none = exp(trials * log1p(-p));
+        count =
+            fmin(draw_count(draw_uniform(&stream), chance_of_none, odds * trials, odds), trials);
     } else {
         const double spread = sqrt(trials * p * (1 - p)), b = 1.15 + 2.53 * spread;
         const double a = -0.0873 + 0.0248 * b + 0.01 * p, mode = floor((trials + 1) * p);

@@ -12,6 +12,10 @@ typedef uint64_t u64;
 #define CALLED static
 #define UNROLL
 #define HAS_FLOAT64 1
+#undef cospi /* which only the newest C libraries have */
+#undef rsqrt
+#define cospi(x) cos(M_PI *(x))
+#define rsqrt(x) (1 / sqrt(x))
 #include "kernels/random.h"
 
 /* Inputs that a formula does not have are the first one again. */
