@@ -19,7 +19,7 @@ __all__ = ["median", "nanmedian", "nanpercentile", "nanquantile", "percentile", 
 
 _ROUNDINGS = {"lower": _core.floor, "higher": _core.ceil, "nearest": _core.rint}
 # A sort passes over the items once for each of their bytes. Past this traffic, sifting them pays.
-_SIFTED_BYTES = 2e8
+_SIFTED_BYTES = 9e7
 _SAMPLES, _MARGIN = 2**14, 320  # five standard deviations of a rank among the samples
 
 

@@ -40,9 +40,11 @@ __all__ = [
 def _narrowed(rows: DeviceMatrix) -> tuple[DeviceMatrix, int]:
     """Long rows of integers less their minimum, if that saves bytes: each costs the sort a pass."""
     if rows.dtype.kind in "iu" and rows.itemsize > 2 and rows.shape[1] >= 2**20 and rows.size:
-        low, high = map(int, extremes(rows))
-        if (dtype := np.min_scalar_type(high - low)).itemsize < rows.itemsize:
-            return (rows - low).astype(dtype), low
+        for part in (rows[0, :256], rows):  # a few items are enough to show a wide range
+            low, high = map(int, extremes(part))
+            if (dtype := np.min_scalar_type(high - low)).itemsize >= rows.itemsize:
+                return rows, 0
+        return (rows - low).astype(dtype), low
     return rows, 0
 
 

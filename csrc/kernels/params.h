@@ -73,14 +73,19 @@ typedef struct {
 
 typedef struct {
     i64 offset, row_stride, step, rows, n;
-    i64 last[2];
+    i64 last[2], cuts_per_digit;
     gm_divider places; /* that a row has in a tile: `team` runs */
     i32 team;
     u32 tiles_per_row, tiles_per_piece, shift;
 } gm_sort_params;
 
+/* No power of two, with which a search's first probes would all fall in one bank of shared memory.
+ */
+enum { GM_SEARCH_SAMPLES = 750 };
+
 typedef struct {
     i64 sorted_offset, sorted_step, n, wanted_offset, wanted_step, count, from_right;
+    i64 span, gap; /* the wanted items of one group, and the sorted ones from sample to sample */
 } gm_search_params;
 
 typedef struct {

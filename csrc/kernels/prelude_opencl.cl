@@ -18,6 +18,8 @@ typedef ulong u64;
 #define thread_id() ((int)get_local_id(0))
 #define group_id() ((uint)get_group_id(0))
 #define group_barrier() barrier(CLK_LOCAL_MEM_FENCE)
+#define warp_barrier group_barrier
+#define count_bits popcount
 
 INLINE float f16_to_f32(ushort bits)
 {

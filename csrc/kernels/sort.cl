@@ -199,24 +199,63 @@ KERNEL(GM_GROUP_THREADS) gm_sort_merge(PARAMETERS)
 #endif
 
 #if SEARCH
+/* Half of b - a, roughly. It only guides the search. */
+INLINE float distance_between(item a, item b)
+{
+#if COMPLEX
+    return (float)(b.re / 2 - a.re / 2);
+#elif HALF
+    return (f16_to_f32(b) - f16_to_f32(a)) / 2;
+#else
+    return (float)(b / 2 - a / 2);
+#endif
+}
+
+#define GOES_AFTER(met) (p.from_right ? !before(key, met) : before(met, key))
+#define SORTED(place) AT(const item, sorted + p.sorted_offset + (place) * p.sorted_step)
+
+/* Scattered reads are the cost. So a sample in shared memory is bisected first, and the slope
+ * between two samples then aims each probe. It overshoots by a margin that grows, and a probe that
+ * would leave the range bisects it instead. */
 KERNEL(GM_GROUP_THREADS)
 gm_search(GLOBAL const char *sorted, GLOBAL const char *wanted, GLOBAL i64 *places,
           const gm_search_params p)
 {
     begin_kernel();
-    const i64 which = (i64)group_id() * GM_GROUP_THREADS + thread_id();
-    if (which >= p.count)
-        return;
-    const item key = AT(const item, wanted + p.wanted_offset + which * p.wanted_step);
-    i64 low = 0;
-    for (i64 left = p.n; left > 0;) {
-        const i64 skipped = left / 2;
-        const item probe =
-            AT(const item, sorted + p.sorted_offset + (low + skipped) * p.sorted_step);
-        const bool is_later = p.from_right ? !before(key, probe) : before(probe, key);
-        low += is_later ? skipped + 1 : 0;
-        left = is_later ? left - skipped - 1 : skipped;
+    SHARED item samples[GM_SEARCH_SAMPLES];
+    const int sample_count = (int)(p.n / p.gap);
+    for (int i = thread_id(); i < sample_count; i += GM_GROUP_THREADS)
+        samples[i] = SORTED((i + 1) * p.gap - 1);
+    group_barrier();
+
+    const i64 first = group_id() * p.span, end = MIN(first + p.span, p.count);
+    for (i64 which = first + thread_id(); which < end; which += GM_GROUP_THREADS) {
+        const item key = AT(const item, wanted + p.wanted_offset + which * p.wanted_step);
+        int passed = 0;
+        for (int limit = sample_count; passed < limit;) {
+            const int middle = (passed + limit) / 2;
+            const bool is_later = GOES_AFTER(samples[middle]);
+            passed = is_later ? middle + 1 : passed;
+            limit = is_later ? limit : middle;
+        }
+
+        i64 low = passed * p.gap, high = MIN(low + p.gap - 1, p.n);
+        float slope = NAN, jump = NAN, margin = 0.5f;
+        if (passed && passed < sample_count) {
+            slope = (float)p.gap / distance_between(samples[passed - 1], samples[passed]);
+            jump = slope * distance_between(samples[passed - 1], key);
+        }
+        for (bool is_later = true; low < high; margin *= 3) {
+            const bool is_aimed = jump >= 0 && jump < (float)(high - low);
+            const i64 step = is_aimed ? MIN((i64)jump, high - low - 1) : (high - low) / 2;
+            const i64 at = is_later ? low + step : high - 1 - step;
+            const item met = SORTED(at);
+            is_later = GOES_AFTER(met);
+            low = is_later ? at + 1 : low;
+            high = is_later ? high : at;
+            jump = slope * distance_between(is_later ? met : key, is_later ? key : met) + margin;
+        }
+        places[which] = low;
     }
-    places[which] = low;
 }
 #endif

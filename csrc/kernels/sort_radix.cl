@@ -3,7 +3,9 @@
  * floating-point type FRACTION_BITS.
  *
  * `cuts` has an entry for each row, digit and tile. gm_radix_count writes how many items each has,
- * and gm_radix_place reads the running sums of those along the row. */
+ * and gm_radix_place reads the running sums of those over the tiles. */
+
+#define WARP 32
 
 /* A byte of a key in NumPy's order, in which the two zeros are equal, and so are all NaNs. */
 INLINE int digit_of(item bits, u32 shift)
@@ -19,16 +21,20 @@ INLINE int digit_of(item bits, u32 shift)
     return (int)(bits >> shift) & 255;
 }
 
-/* Loads this group's tile. Each thread also looks after the digit with its own number. */
-#define LOAD_TILE                                                                           \
-    const int thread = thread_id();                                                         \
-    const i64 row = group_id() / p.tiles_per_row, number = group_id() % p.tiles_per_row;    \
-    const i64 first = number * TILE, cut = (row * 256 + thread) * p.tiles_per_row + number; \
-    const int count = (int)MIN(p.n - first, TILE);                                          \
-    SCALAR(item, last, p.last[0], p.last[1]);                                               \
-    source += p.offset + row * p.row_stride + first * p.step;                               \
-    thread_run run;                                                                         \
-    EACH_ENTRY(run.keys[i] = entry < count ? AT(const item, source + entry * p.step) : last;)
+/* Loads this group's tile, in which each warp has a stretch to itself. Each thread also looks after
+ * the digit with its own number. */
+#define ENTRY(i) (thread / WARP * WARP * RUN + (i) * WARP + thread % WARP)
+#define LOAD_TILE                                                                        \
+    const int thread = thread_id();                                                      \
+    const i64 row = group_id() / p.tiles_per_row, number = group_id() % p.tiles_per_row; \
+    const i64 first = number * TILE;                                                     \
+    const int count = (int)MIN(p.n - first, TILE);                                       \
+    SCALAR(item, last, p.last[0], p.last[1]);                                            \
+    cuts += (row * 256 + thread) * p.cuts_per_digit;                                     \
+    source += p.offset + row * p.row_stride + (first + ENTRY(0)) * p.step;               \
+    thread_run run;                                                                      \
+    EACH_ENTRY(run.keys[i] = ENTRY(i) < count ? AT(const item, source) : last;           \
+               source += WARP * p.step;)
 
 #if RADIX_COUNT
 KERNEL(GM_GROUP_THREADS) gm_radix_count(PARAMETERS)
@@ -38,38 +44,66 @@ KERNEL(GM_GROUP_THREADS) gm_radix_count(PARAMETERS)
     LOAD_TILE
     counts[thread] = 0;
     group_barrier();
-    EACH_ENTRY(if (entry < count) atomic_add(&counts[digit_of(run.keys[i], p.shift)], 1);)
+    /* The places past the end count as the last digit, whose count no item's place depends on. */
+    EACH_ENTRY(atomic_add(&counts[digit_of(run.keys[i], p.shift)], 1);)
     group_barrier();
-    cuts[cut] = counts[thread];
+    cuts[number] = counts[thread];
 }
 #endif
 
 #if RADIX_PLACE
-/* A word of `tallies` holds two 16-bit counts of one thread, for the values v and v + 8. */
-typedef struct {
-    union ALIGNED(16) {
-        tile_memory tile;
-        u32 tallies[8 * GM_GROUP_THREADS];
-    } either;
+#define WARPS (GM_GROUP_THREADS / WARP)
+
+typedef struct ALIGNED(16) {
     u32 thread_sums[GM_GROUP_THREADS], team_sums[16];
-    i32 bases[256];
+    u32 bases[256];
+    union {
+        tile_memory tile;
+        struct {
+            u32 counts[WARPS][256], votes[WARPS][256];
+        } warps;
+    } either;
 } radix_memory;
 
-/* Replaces the tallies by how many items come before those that they counted. */
-INLINE void scan_tallies(LOCAL radix_memory *memory)
+/* A bit for each thread of this warp that has the same digit. */
+INLINE u32 peers_of(LOCAL radix_memory *memory, int digit)
+{
+#if HAS_WARP_VOTES
+    u32 peers = ~0u;
+    UNROLL
+    for (int bit = 1; bit < 256; bit *= 2)
+        peers &= warp_agrees(digit, bit);
+#else
+    LOCAL u32 *votes = &memory->either.warps.votes[thread_id() / WARP][digit];
+    *votes = 0;
+    warp_barrier();
+    atomic_or(votes, 1u << thread_id() % WARP);
+    warp_barrier();
+    const u32 peers = *votes;
+#endif
+    return peers;
+}
+
+/* How many items with this digit the warp has met before this thread's. */
+INLINE int rank_in_warp(LOCAL radix_memory *memory, int digit)
+{
+    LOCAL u32 *count = &memory->either.warps.counts[thread_id() / WARP][digit];
+    const u32 own = 1u << thread_id() % WARP, peers = peers_of(memory, digit);
+    const int rank = (int)*count + count_bits(peers & (own - 1));
+    warp_barrier();
+    if (peers / 2 < own) /* the last of them */
+        *count = rank + 1;
+    warp_barrier();
+    return rank;
+}
+
+/* Of the values of the threads before this one. */
+INLINE u32 sum_of_earlier(LOCAL radix_memory *memory, u32 own)
 {
     const int thread = thread_id(), rank = thread % 16;
-    LOCAL RAW(32) *stretch = (LOCAL RAW(32) *)memory -> either.tallies + thread;
-    PACK(u32, 8, 32) words;
-    words.raw = *stretch;
-    u32 own = 0, earlier = 0, all = 0;
-    UNROLL
-    for (int i = 0; i < 8; i++) {
-        own += words.at[i];
-        words.at[i] = own - words.at[i];
-    }
+    u32 earlier = 0;
     memory->thread_sums[thread] = own;
-    group_barrier();
+    warp_barrier();
     UNROLL
     for (int i = 0; i < 16; i++) {
         const u32 sum = memory->thread_sums[thread - rank + i];
@@ -80,53 +114,38 @@ INLINE void scan_tallies(LOCAL radix_memory *memory)
     group_barrier();
     UNROLL
     for (int i = 0; i < 16; i++) {
-        earlier += i < thread / 16 ? memory->team_sums[i] : 0;
-        all += memory->team_sums[i];
+        const u32 sum = memory->team_sums[i];
+        earlier += i < thread / 16 ? sum : 0;
     }
-    UNROLL
-    for (int i = 0; i < 8; i++)
-        words.at[i] += earlier + (all << 16);
-    *stretch = words.raw;
+    return earlier;
 }
 
-/* Sorts the tile by four bits of the key. A thread counts its run in the nibbles of one word. */
-INLINE void sort_by_nibble(LOCAL radix_memory *memory, u32 shift)
+/* Sorts the runs into the tile, and returns where this thread's digit starts there. */
+INLINE u32 sort_tile(LOCAL radix_memory *memory, const thread_run *run, u32 shift)
 {
     const int thread = thread_id();
-    LOCAL tile_memory *tile = &memory->either.tile;
-    thread_run run;
     int places[RUN];
-    u64 counts = 0;
+    EACH_ENTRY(const int digit = digit_of(run->keys[i], shift);
+               places[i] = rank_in_warp(memory, digit) * 256 + digit;)
+    group_barrier();
+
+    u32 in_tile = 0, in_earlier_warps[WARPS];
     UNROLL
-    for (int i = 0; i < RUN; i++) {
-        run.keys[i] = tile->keys[thread * RUN + i];
-        if (INDEXED)
-            run.positions[i] = tile->positions[thread * RUN + i];
-        const int value = digit_of(run.keys[i], shift) & 15;
-        places[i] = value * 16 + ((int)(counts >> 4 * value) & 15);
-        counts += (u64)1 << 4 * value;
+    for (int warp = 0; warp < WARPS; warp++) {
+        in_earlier_warps[warp] = in_tile;
+        in_tile += memory->either.warps.counts[warp][thread];
     }
-    group_barrier();
+    const u32 start = sum_of_earlier(memory, in_tile);
     UNROLL
-    for (int v = 0; v < 8; v++)
-        memory->either.tallies[v * GM_GROUP_THREADS + thread] =
-            ((u32)counts >> 4 * v & 15) | ((u32)(counts >> 32) >> 4 * v & 15) << 16;
+    for (int warp = 0; warp < WARPS; warp++)
+        memory->either.warps.counts[warp][thread] = start + in_earlier_warps[warp];
     group_barrier();
-    scan_tallies(memory);
+    EACH_ENTRY(places[i] = (places[i] >> 8) +
+                           (int)memory->either.warps.counts[thread / WARP][places[i] & 255];)
     group_barrier();
-    UNROLL
-    for (int i = 0; i < RUN; i++) {
-        const u32 pair = memory->either.tallies[(places[i] >> 4 & 7) * GM_GROUP_THREADS + thread];
-        places[i] = (places[i] & 15) + (int)(places[i] & 128 ? pair >> 16 : pair & 0xffff);
-    }
-    group_barrier();
-    UNROLL
-    for (int i = 0; i < RUN; i++) {
-        tile->keys[places[i]] = run.keys[i];
-        if (INDEXED)
-            tile->positions[places[i]] = run.positions[i];
-    }
-    group_barrier();
+    EACH_ENTRY(memory->either.tile.keys[places[i]] = run->keys[i];
+               if (INDEXED) memory->either.tile.positions[places[i]] = run->positions[i];)
+    return start;
 }
 
 /* Sorting the tile first lets neighbouring threads write neighbouring items. */
@@ -134,36 +153,27 @@ CROWDED_KERNEL(GM_GROUP_THREADS, 3) gm_radix_place(PARAMETERS)
 {
     begin_kernel();
     SHARED radix_memory memory;
-    LOCAL tile_memory *tile = &memory.either.tile;
     LOAD_TILE
-    EACH_ENTRY(if (INDEXED) run.positions[i] = p.shift && entry < count
-                                                   ? source_positions[row * p.n + first + entry]
-                                                   : (i32)first + entry;)
-    memory.bases[thread] = cuts[cut];
-    EACH_ENTRY(tile->keys[entry] = run.keys[i];
-               if (INDEXED) tile->positions[entry] = run.positions[i];)
-    group_barrier();
-    sort_by_nibble(&memory, p.shift);
-    sort_by_nibble(&memory, p.shift + 4);
-
-    /* A digit's base is where its items end in the row, less where they end in the tile. */
-    int digits[RUN];
+    EACH_ENTRY(if (INDEXED) run.positions[i] = p.shift && ENTRY(i) < count
+                                                   ? source_positions[row * p.n + first + ENTRY(i)]
+                                                   : (i32)first + ENTRY(i);)
+    const u32 in_earlier_tiles = number ? cuts[number - 1] : 0, in_row = cuts[p.tiles_per_row - 1];
     UNROLL
-    for (int i = 0; i < RUN; i++) {
-        const int entry = thread + i * GM_GROUP_THREADS;
-        const int digit = digit_of(tile->keys[entry], p.shift),
-                  next = digit_of(tile->keys[entry + 1], p.shift);
-        if ((entry + 1 == count) | ((entry < count) & (next != digit)))
-            memory.bases[digit] -= entry + 1;
-        digits[i] = digit;
-    }
+    for (int warp = 0; warp < WARPS; warp++)
+        memory.either.warps.counts[warp][thread] = 0;
+
+    /* A digit's base is where these items of it start in the row, less where they do in the tile.
+     */
+    memory.bases[thread] = sum_of_earlier(&memory, in_row) + in_earlier_tiles;
+    memory.bases[thread] -= sort_tile(&memory, &run, p.shift);
     group_barrier();
+
+    u32 places[RUN];
+    EACH_ENTRY(run.keys[i] = memory.either.tile.keys[entry];
+               places[i] = memory.bases[digit_of(run.keys[i], p.shift)] + entry;)
     keys += row * p.n;
-    EACH_ENTRY(if (entry < count) {
-        const i32 place = memory.bases[digits[i]] + entry;
-        keys[place] = tile->keys[entry];
-        if (INDEXED)
-            positions[row * p.n + place] = tile->positions[entry];
-    })
+    EACH_ENTRY(if (entry < count) keys[places[i]] = run.keys[i];)
+    EACH_ENTRY(if (INDEXED && entry < count) positions[row * p.n + places[i]] =
+                   memory.either.tile.positions[entry];)
 }
 #endif

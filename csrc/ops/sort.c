@@ -13,7 +13,7 @@ typedef struct {
     uint8_t stage, dtype, is_indexed;
 } variant_key;
 
-/* As long as keeps a tile under 32 KiB, and fits the radix sort's counts of four bits. */
+/* As long as keeps a tile under 32 KiB. */
 static int64_t run_length(gm_dtype dtype, bool is_indexed)
 {
     int bytes = gm_itemsize(dtype) + 4 * is_indexed;
@@ -113,6 +113,9 @@ static gm_status sort_by_merging(sorting *work)
 
 static gm_status sort_by_bytes(sorting *work)
 {
+    gm_layout cuts;
+    gm_buffer_locate(&cuts, work->held[CUTS].buffer, &work->held[CUTS].layout);
+    work->params.cuts_per_digit = cuts.strides[0] / (int64_t)sizeof(i32);
     for (int byte = 0; byte < gm_itemsize(work->dtype); byte++) {
         if (byte)
             turn_over(work);
@@ -136,11 +139,13 @@ static gm_status sort(sorting *work, const gm_array *rows)
     int64_t team = gm_min(gm_ceil_pow2(gm_ceil_div(n, run)), GM_GROUP_THREADS);
     int64_t tiles_per_row = gm_ceil_div(n, GM_GROUP_THREADS * run);
     work->tiles = gm_ceil_div(count, GM_GROUP_THREADS / team) * tiles_per_row;
-    bool by_bytes =
-        !gm_is_complex(rows->dtype) && gm_ceil_log2(tiles_per_row) > gm_itemsize(rows->dtype) + 2;
+    /* A pass of the radix sort costs more than one of merging, unless launches are the cost. */
+    bool is_long = work->tiles > 8 * (int64_t)work->context->device->processors;
+    bool by_bytes = !gm_is_complex(rows->dtype) &&
+                    gm_ceil_log2(tiles_per_row) >= gm_itemsize(rows->dtype) + 3 * is_long;
 
     gm_layout items = {.ndim = 1, .shape = {count * n}};
-    gm_layout cuts = {.ndim = 3, .shape = {count, tiles_per_row * (by_bytes ? 256 : 1), 1}};
+    gm_layout cuts = {.ndim = 3, .shape = {count * (by_bytes ? 256 : 1), tiles_per_row, 1}};
     for (int i = 0; i < (tiles_per_row > 1 ? HELD_COUNT : SPARE_KEYS); i++) {
         bool holds_keys = i == KEYS || i == SPARE_KEYS;
         if (holds_keys || work->is_indexed || i == CUTS)
@@ -202,16 +207,25 @@ gm_status gm_search(gm_array *out, const gm_array *sorted, const gm_array *wante
     gm_layout haystack, needles;
     gm_buffer_locate(&haystack, sorted->buffer, &sorted->layout);
     gm_buffer_locate(&needles, wanted->buffer, &wanted->layout);
-    gm_search_params params = {haystack.offset, haystack.strides[0], haystack.shape[0],
-                               needles.offset,  needles.strides[0],  needles.shape[0],
-                               from_right};
+    /* A group takes enough items to repay the loading of its samples, if the device stays full. */
+    int64_t filling = (int64_t)context->device->processors * 8 * GM_GROUP_THREADS;
+    int64_t span = GM_GROUP_THREADS * gm_clamp(needles.shape[0] / filling, 1, 8);
+    int64_t samples = GM_SEARCH_SAMPLES * span / GM_GROUP_THREADS / 8;
+    gm_search_params params = {haystack.offset,
+                               haystack.strides[0],
+                               haystack.shape[0],
+                               needles.offset,
+                               needles.strides[0],
+                               needles.shape[0],
+                               from_right,
+                               span,
+                               haystack.shape[0] / (samples + 1) + 1};
     void *handles[] = {gm_array_handle(sorted), gm_array_handle(wanted), gm_array_handle(out)};
     gm_status status =
-        !params.count
-            ? GM_OK
-            : launch(context, (variant_key){SEARCH, (uint8_t)sorted->dtype, false},
-                     &(gm_launch){gm_ceil_div(params.count, GM_GROUP_THREADS), GM_GROUP_THREADS,
-                                  GM_COUNT(handles), handles, &params, sizeof params});
+        !params.count ? GM_OK
+                      : launch(context, (variant_key){SEARCH, (uint8_t)sorted->dtype, false},
+                               &(gm_launch){gm_ceil_div(params.count, span), GM_GROUP_THREADS,
+                                            GM_COUNT(handles), handles, &params, sizeof params});
     if (status)
         gm_array_release(out);
     return status;

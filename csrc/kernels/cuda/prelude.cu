@@ -27,12 +27,29 @@ typedef unsigned long long u64;
 #define thread_id() ((int)threadIdx.x)
 #define group_id() blockIdx.x
 #define group_barrier() __syncthreads()
+#define warp_barrier()                                                         \
+    __syncwarp() /* for at least each 32 threads; the whole group must call it \
+                  */
+#define count_bits __popc
 #define mul_hi __umulhi
 #define atomic_add atomicAdd
 #define atomic_max atomicMax
 #define popcount __popcll
 #define as_float __uint_as_float
 #define as_uint __float_as_uint
+
+/* A bit for each thread of the warp whose value agrees with this one's in one bit. In C, the
+ * compiler would test that bit twice. */
+#define HAS_WARP_VOTES 1
+INLINE unsigned warp_agrees(unsigned value, unsigned bit)
+{
+    unsigned votes;
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, -1;"
+                 "@!p not.b32 %0, %0;}"
+                 : "=r"(votes)
+                 : "r"(value & bit));
+    return votes;
+}
 
 INLINE float f16_to_f32(unsigned short bits)
 {
