@@ -77,14 +77,10 @@ typedef struct {
         k, rows,                            \
         EACH_LANE(MOVE(x##k[row].at[lane], AT(type, memory##k + place + lane * LANE_STRIDE(k)))))
 
-/* A load may run past the end of a row, since 16 aligned bytes never leave an allocation. */
-#define IS_WHOLE_READ(bytes) (lanes[row] >= ((bytes) <= 16 ? 1 : LANES))
-#define IS_WHOLE_WRITE(bytes) (lanes[row] == LANES)
-
-#define PACKED(MOVE, k, type, bytes, rows)                                                       \
-    EACH_ROW(k, rows,                                                                            \
-             if (IS_WHOLE_##MOVE(bytes)) MOVE(x##k[row].raw, AT(RAW(bytes), memory##k + place)); \
-             else EACH_LANE(                                                                     \
+#define PACKED(MOVE, k, type, bytes, rows)                                                    \
+    EACH_ROW(k, rows,                                                                         \
+             if (lanes[row] == LANES) MOVE(x##k[row].raw, AT(RAW(bytes), memory##k + place)); \
+             else EACH_LANE(                                                                  \
                  MOVE(x##k[row].at[lane], AT(type, memory##k + place + lane * sizeof(type)))))
 
 /* The same item in every lane. */

@@ -117,7 +117,13 @@ INLINE state absorb(state s, value item, index position)
     memory##k += split * p.head.split_stride; \
     access(WRITE, k, type, bytes, 1)
 
-KERNEL(GM_GROUP_THREADS) gm_reduce(HANDLES const params p)
+/* These are dealt out as one load of four groups for each processor, which must all fit. */
+#if PARTIAL && (LANES == 2 || LANES == 4)
+CROWDED_KERNEL(GM_GROUP_THREADS, 4)
+#else
+KERNEL(GM_GROUP_THREADS)
+#endif
+gm_reduce(HANDLES const params p)
 {
     begin_kernel();
     SHARED state shared[RESULTS][GM_GROUP_THREADS];

@@ -7,10 +7,11 @@
 
 enum {
     WARP = 32,
-    THREADS_PER_PROCESSOR = 4096,        /* two full loads, so that a straggler costs little */
-    COLUMN_THREADS_PER_PROCESSOR = 1536, /* one load of threads that each keep several results */
-    LONGEST_UNSPLIT_RUN = 32,            /* items for one thread; past this a second launch pays */
+    THREADS_PER_PROCESSOR = 4096,      /* two full loads, so that a straggler costs little */
+    PACK_THREADS_PER_PROCESSOR = 1024, /* enough, if each loads packs and does little with them */
+    LONGEST_UNSPLIT_RUN = 32,          /* items for one thread; past this a second launch pays */
     SHORTEST_SPLIT_RUN = 8,
+    MOST_ROWS = 4,         /* that a thread loads at a time */
     MOST_STATE_BYTES = 64, /* for one thread; a group keeps them all in shared memory */
 };
 
@@ -156,10 +157,12 @@ static geometry deal_out(const gm_program *program, const request *asked, bool m
 
     /* A team is no larger than gives each thread a few items, or than filling the device takes. */
     bool along_kept = key->lane_axis < key->reduction.kept;
+    int64_t processors = gm_array_context(asked->out)->device->processors;
+    int64_t most = processors * THREADS_PER_PROCESSOR;
     int64_t wanted =
-        (int64_t)gm_array_context(asked->out)->device->processors *
-        (along_kept && key->lanes > 1 ? COLUMN_THREADS_PER_PROCESSOR : THREADS_PER_PROCESSOR);
-    int64_t filling = gm_ceil_pow2(gm_ceil_div(wanted, head->outputs)), side_by_side = WARP;
+        key->lanes == 2 || key->lanes == 4 ? processors * PACK_THREADS_PER_PROCESSOR : most;
+    int64_t filling = gm_ceil_pow2(gm_ceil_div(along_kept ? wanted : most, head->outputs));
+    int64_t side_by_side = WARP;
     /* Merging two positions costs as much as several items do. */
     int64_t few = key->reduction.finds_position && !along_kept && filling < WARP ? 8 : 4;
     int64_t team = gm_clamp(gm_ceil_div(head->items, few), 1, GM_GROUP_THREADS);
@@ -181,7 +184,8 @@ static geometry deal_out(const gm_program *program, const request *asked, bool m
     if (may_split && run > LONGEST_UNSPLIT_RUN)
         splits =
             gm_clamp(wanted / GM_GROUP_THREADS / head->tiles.length, 1, run / SHORTEST_SPLIT_RUN);
-    head->span = gm_round_up(gm_max(gm_ceil_div(head->items, splits), 1), team);
+    head->span = gm_round_up(gm_max(gm_ceil_div(head->items, splits), 1),
+                             team * (splits > 1 ? MOST_ROWS : 1));
     plan.splits = gm_max(gm_ceil_div(head->items, head->span), 1);
     return plan;
 }
@@ -189,10 +193,10 @@ static geometry deal_out(const gm_program *program, const request *asked, bool m
 static gm_status launch(gm_program *program, const request *asked, const geometry *plan)
 {
     gm_program_key *key = &program->key;
-    /* Enough rows to keep about 64 bytes of loads in flight, if a thread has that many. */
+    /* Enough rows to keep up to 64 bytes of loads in flight, if a thread has that many. */
     int64_t items = (int64_t)key->lanes * key->input_count,
             run = gm_ceil_div(plan->head.span, plan->head.item_threads);
-    int64_t rows = items > 16 ? 1 : items > 8 ? 2 : items > 2 || run <= 4 ? 4 : run < 64 ? 8 : 16;
+    int64_t rows = items > 16 ? 1 : items > 8 ? 2 : MOST_ROWS;
     key->rows = (uint8_t)(run == 1 ? 1 : rows);
     gm_program_choose_access(program);
     for (int k = 0; k < key->operand_count; k++) {
