@@ -13,14 +13,14 @@ template <typename T> INLINE T *array_at(char *workspace, i64 offset)
     return (T *)(workspace + offset);
 }
 
-/* Repairing a line costs about 16 times what the float16 scheme spends on it, and the bfloat16
+/* Repairing a line costs about 24 times what the float16 scheme spends on it, and the bfloat16
  * scheme costs twice. Every kernel works the choice out again, so the host never has to wait. */
 INLINE scheme scheme_of(char *guard, const gm_planes_params &p, int batch)
 {
     const int2 rows = array_at<int2>(guard, p.guard[0].counts)[batch];
     const int2 columns = array_at<int2>(guard, p.guard[1].counts)[batch];
     const i64 m = p.product.a.lines, n = p.product.b.lines;
-    return 16 * ((rows.x - rows.y) * n + (columns.x - columns.y) * m) > m * n ? BFLOATS : HALVES;
+    return 24 * ((rows.x - rows.y) * n + (columns.x - columns.y) * m) > m * n ? BFLOATS : HALVES;
 }
 
 INLINE int planes_of(scheme chosen)

@@ -22,7 +22,8 @@ static const int64_t most_workspace_bytes = 2 * GM_GIB;
 /* One group's time for a block of depth, and for starting and storing a tile. */
 static const double block_seconds = 1e-6, tile_seconds = 3e-6;
 
-static const gm_tile_shape repair_shape = {4, 8, 4, 4, 8, 512};
+/* Small and deep, since most repairs are of a line or two, and take as long as one tile does. */
+static const gm_tile_shape repair_shape = {2, 4, 4, 4, 32, 1024};
 
 /* ---- kernels */
 
@@ -138,8 +139,9 @@ static double estimate(gm_choice *choice, const gm_product *product, const gm_de
     /* Each input is read twice and written once. */
     double lines = (double)size.batch * (double)(size.m + (lower_only ? 0 : size.n * parts));
     double preparing = 4 * GM_LAUNCH_SECONDS + 12 * lines * (double)(depth * parts) / bandwidth;
-    const double repairs = 1.14; /* ordinary data has a few flagged lines too */
-    return repairs * (best + preparing) * (double)size.k / (double)depth;
+    /* Among some tens of millions of normal numbers, one is small enough to flag its line. */
+    double repairing = fmin(lines * (double)depth / 1e7, 2) * (double)(depth * parts) * 8e-9;
+    return (1.1 * (best + preparing) + repairing) * (double)size.k / (double)depth;
 }
 
 /* Lays out the planes of the largest panel, and returns their size. */
