@@ -82,6 +82,8 @@ class Selection(NamedTuple):
 
     @property
     def index_shape(self) -> tuple[int, ...]:
+        if len(self.indices) == 1:
+            return self.indices[0].shape
         shapes = {index.shape for index in self.indices}
         try:
             return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
@@ -100,6 +102,8 @@ class Selection(NamedTuple):
         """A value that broadcasts to the selection, with the indices' axes first."""
         matrix, shape = on(self.view.device, value, dtype), self.index_shape
         rest = self.view.shape[len(self.indices) :]
+        if not rest and matrix.shape == shape:
+            return matrix
         whole = (*rest[: self.before], *shape, *rest[self.before :])
         while matrix.ndim > len(whole) and len(matrix) == 1:
             matrix = matrix[0, ...]
@@ -140,8 +144,14 @@ def _axes_taken(item: Any) -> int:
     return item.ndim if hasattr(item, "dtype") and item.dtype == bool else 1
 
 
+def _picks_rows(a: DeviceMatrix, key: Any) -> bool:
+    return type(key) is DeviceMatrix and key.ndim > 0 and a.ndim > 0 and key.dtype.kind == "i"
+
+
 def select(a: DeviceMatrix, key: Any) -> Selection:
     """Apply the basic part of an index, and check the rest."""
+    if _picks_rows(a, key):
+        return Selection(a, (key,), 0, _core._check_indices(key, len(a), 0))
     items, device = _parse(key), a.device
     skipped = a.ndim - sum(map(_axes_taken, items))
     if skipped < 0:
@@ -219,8 +229,7 @@ def _write_densely(view: DeviceMatrix, index: DeviceMatrix, values: DeviceMatrix
     latest.fill(-1)
     order = _core._positions(index.shape, view.device).astype(np.int32)
     _core._scatter(latest, (index,), True, order, None, _MAX)
-    is_hit = latest[(..., *(None,) * (view.ndim - 1))] >= 0
-    _core._where(is_hit, _core._gather(values, (latest,), True), view, view)
+    _core._fetch(view, values, (latest,))
 
 
 def write(selection: Selection, value: Any) -> None:
@@ -245,7 +254,7 @@ def _get(a: DeviceMatrix, key: Any) -> Any:
     if _is_mask(key):
         _check_mask(key, a, 0)
         return compact(a, on(device, key))
-    if type(key) is DeviceMatrix and key.ndim and a.ndim and key.dtype.kind == "i":
+    if _picks_rows(a, key):
         _core._check_indices(key, len(a), 0)
         return _core._gather(a, (key,), True)
     result = read(select(a, key))

@@ -136,6 +136,16 @@ def test_out_of_range_index_array_raises(bad):
     same(index, [0, bad])
 
 
+def test_repeated_indices_may_write_the_matrix_to_itself():
+    host, index = ints(9, 33), np.array([3, 3, 0, -1, 5, 0, 2, 2, 7])
+    x = up(host)
+    before = x + 1
+    x[up(index)] = x
+    same(before, host + 1)
+    host[index] = host.copy()
+    same(x, host)
+
+
 def test_repeated_indices():
     def update(xp, x, index):
         x[index] += 100  # once for each distinct index

@@ -162,6 +162,28 @@ static gm_status detach(gm_array *copy, gm_array *input, const gm_array *destina
     return GM_OK;
 }
 
+gm_status gm_fetch(const gm_array *out, const gm_selection *selection)
+{
+    gm_array source = *selection->array, copy = {0};
+    gm_selection detached = {&source, 1, {selection->indices[0]}};
+    gm_status status = gm_begin_read(&source);
+    if (!status)
+        status = detach(&copy, &source, out);
+    if (!status) {
+        selection_term term;
+        build(&term, &detached);
+        gm_term zero = gm_term_scalar((gm_scalar){{0}}, GM_INT64),
+                kept = gm_term_array(out, out->dtype);
+        gm_term keeps = {GM_TERM_CALL, GM_BOOL, .op = GM_OP_less, .result = GM_BOOL,
+                         .inputs = {&term.axes[0].index, &zero}};
+        status = gm_assign(out, &(gm_term){GM_TERM_CALL, out->dtype, .op = GM_OP_where,
+                                           .result = out->dtype,
+                                           .inputs = {&keeps, &kept, &term.picked}});
+    }
+    gm_array_release(&copy);
+    return status;
+}
+
 static gm_status scatter(gm_array *copies, gm_selection *selection, gm_array values,
                          const gm_array *given_mask, gm_scatter_mode mode)
 {

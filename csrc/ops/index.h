@@ -19,6 +19,8 @@ gm_status gm_find_outlier(bool *is_found, int64_t *outlier, const gm_array *inte
 gm_status gm_check_indices(const gm_array *indices, int64_t length, int axis);
 
 gm_status gm_gather(gm_array *out, const gm_selection *);
+/* A gather by one index into an array that exists. Where the index is -1, the item is kept. */
+gm_status gm_fetch(const gm_array *out, const gm_selection *);
 
 typedef enum {
     GM_SCATTER_STORE, /* of several values for one place, any may win */

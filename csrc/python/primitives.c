@@ -108,6 +108,18 @@ static PyObject *gather(PyObject *module, PyObject *arguments)
     return gmpy_wrap(&result);
 }
 
+static PyObject *fetch(PyObject *module, PyObject *arguments)
+{
+    PyObject *given[2], *indices;
+    gm_selection selection;
+    if (!PyArg_ParseTuple(arguments, "OOO!", &given[0], &given[1], &PyTuple_Type, &indices) ||
+        !shared_context(given, "**") || gmpy_check_writable(given[0]) ||
+        parse_selection(&selection, given[1], indices, true) ||
+        GMPY_RUN(gmpy_context(given[0]), gm_fetch(gmpy_array(given[0]), &selection)))
+        return NULL;
+    Py_RETURN_NONE;
+}
+
 static PyObject *scatter(PyObject *module, PyObject *arguments)
 {
     PyObject *given[] = {NULL, NULL, Py_None}, *indices;
@@ -246,6 +258,8 @@ PyMethodDef gmpy_primitive_functions[] = {
              "Note the bounds of fresh indices, to spare checking them, and return a."),
     FUNCTION(gather, "(a, indices, is_outer, /)",
              "Pick along the first axes of a. Nothing is checked."),
+    FUNCTION(fetch, "(out, a, indices, /)",
+             "Gather into out by one index, and keep the items where that is -1."),
     FUNCTION(
         scatter, "(a, indices, is_outer, values, mask=None, mode=0, /)",
         "Write along the first axes of a; mode 1 adds and mode 2 takes the maximum, in int32."),
