@@ -77,6 +77,12 @@ def _pass(
     return result if is_last else moveaxis(result, last, axes)
 
 
+def _is_quicker_by_axes(lengths: list[int]) -> bool:
+    """cuFFT is slow along the columns of a large plane, and more so with prime factors above 7."""
+    size = math.prod(lengths)
+    return len(lengths) == 2 and size >= (2**21 if pow(2 * 3 * 5 * 7, 64, size) else 2**23)
+
+
 def _transform(
     a: Any, s: Any, axes: Any, norm: str | None, is_real: bool, is_inverse: bool
 ) -> DeviceMatrix:
@@ -104,7 +110,8 @@ def _transform(
         raise ValueError(f"invalid numbers of points for a transform: {lengths}")
 
     # cuFFT's real inverse over several axes takes the input's symmetry on trust, as NumPy does not.
-    cut = len(axes) - 1 if is_real and is_inverse else max(len(axes) - 3, 0)
+    is_split = (is_real and is_inverse) or _is_quicker_by_axes(lengths)
+    cut = len(axes) - 1 if is_split else max(len(axes) - 3, 0)
     passes = [
         (lengths[i : min(i + 3, cut)], axes[i : min(i + 3, cut)], False) for i in range(0, cut, 3)
     ]

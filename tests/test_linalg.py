@@ -281,7 +281,14 @@ def test_more_plans_than_are_kept():
 
 
 @pytest.mark.filterwarnings("ignore::gpumat.FallbackWarning")
-@pytest.mark.parametrize("p", [None, -2, 1, "fro"])
+@pytest.mark.parametrize("p", [None, -2, 1, -1, "fro"])
 def test_the_condition_of_a_singular_matrix_is_infinite(p):
     stack = np.array([[[2.0, 1], [0, 1]], [[0, 0], [0, 0]], [[1, 0], [0, 0]]])
     close(gm.linalg.cond(up(stack), p), np.linalg.cond(stack, p))
+
+
+@pytest.mark.filterwarnings("ignore::gpumat.FallbackWarning")
+@pytest.mark.parametrize("name", ["fft2", "ifft2", "rfft2"])
+def test_transforms_of_a_large_odd_plane(name, big):
+    host = ints(big - 2, big // 2 + 7, dtype="float64")
+    close(getattr(gm.fft, name)(up(host)), getattr(np.fft, name)(host), atol=1e-7)
