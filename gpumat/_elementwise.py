@@ -169,13 +169,21 @@ def sinc(x: Any) -> DeviceMatrix:
     return _core._where(x == 0, 1, _core.sin(x) / x)
 
 
+def _compare_imaginary(compare: _core.ufunc, x: DeviceMatrix) -> DeviceMatrix:
+    if x.dtype.kind == "c":
+        return compare(x.imag, 0)
+    result = _core._empty_like(x, bool, "K", None)
+    result.fill(compare is _core.equal)
+    return result if result.ndim else result[()]
+
+
 @answers(np.isreal)
 def isreal(x: Any) -> DeviceMatrix:
     """Whether each item's imaginary part is zero."""
-    return imag(x) == 0
+    return _compare_imaginary(_core.equal, asarray(x))
 
 
 @answers(np.iscomplex)
 def iscomplex(x: Any) -> DeviceMatrix:
     """Whether each item's imaginary part is not zero."""
-    return imag(x) != 0
+    return _compare_imaginary(_core.not_equal, asarray(x))

@@ -1,7 +1,6 @@
 """Joining, splitting, repeating and padding."""
 
 import itertools
-import math
 import operator
 from typing import Any
 
@@ -50,6 +49,10 @@ def _matrices(arrays: Any) -> list[DeviceMatrix]:
     return [on(device, array) for array in arrays]
 
 
+def _is_transposed(a: DeviceMatrix) -> bool:
+    return a.ndim > 1 and 0 < a.strides[0] < a.strides[1] and min(a.shape[:2]) > 1
+
+
 @implements(np.concatenate)
 def concatenate(
     arrays: Any,
@@ -85,7 +88,12 @@ def concatenate(
         raise TypeError(f"cannot cast {dtypes} to {dtype} with casting rule {casting!r}")
 
     ends = list(itertools.accumulate((part.shape[axis] for part in parts), initial=0))
-    result = _core.empty((*front, ends[-1], *back), dtype, device=first.device)
+    shape = (*front, ends[-1], *back)
+    if all(map(_is_transposed, parts)):  # as in NumPy, the result is laid out as its parts are
+        turned = (shape[1], shape[0], *shape[2:])
+        result = _core.empty(turned, dtype, device=first.device).swapaxes(0, 1)
+    else:
+        result = _core.empty(shape, dtype, device=first.device)
     for part, start, stop in zip(parts, ends, ends[1:], strict=False):
         result[along(axis, slice(start, stop))] = part
     if out is None:
@@ -331,9 +339,7 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> D
     ]
     result = _core.empty(shape, array.dtype, device=array.device)
     is_uniform = (
-        mode == "constant"
-        and math.prod(shape) < 2**20
-        and len({v for pair in values for v in pair}) == 1
+        mode == "constant" and array.size < 2**22 and len({v for pair in values for v in pair}) == 1
     )
     if is_uniform:
         result[...] = values[0][0]

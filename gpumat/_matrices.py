@@ -78,8 +78,10 @@ def fill_diagonal(a: DeviceMatrix, val: Any, wrap: bool = False) -> None:
 
 
 def _lower(rows: int, columns: int, k: int, device: Where) -> DeviceMatrix:
+    rows, columns = max(rows, 0), max(columns, 0)
     k = max(-rows, min(k, columns))
-    return _core._positions(rows, device)[:, None] >= _core._positions(columns, device) - k
+    places = _core._positions(max(rows, columns), device)
+    return places[:rows, None] - places[:columns] >= -k
 
 
 @answers(np.tri)

@@ -116,7 +116,7 @@ nanvar, nanstd = _spread("var", _core.positive), _spread("std", _core.sqrt)
 def _position(name: str, worst: float, a: Any, axis: Any, out: Any, keepdims: bool) -> Any:
     a = asarray(a)
     result = getattr(_replaced(a, worst), name)(axis, keepdims=keepdims)
-    if a.dtype.kind in "fc":
+    if a.dtype.kind in "fc" and (result.size != 1 or not result):  # only NaNs would give 0
         has_number = (a == a).any(axis)
         if not (has_number.all() if has_number.ndim else has_number):
             raise ValueError("All-NaN slice encountered")

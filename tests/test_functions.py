@@ -26,6 +26,7 @@ def arrays():
 CALLS = """
 concatenate([x, y], 1); concatenate([x, t], None); concatenate([x, np.ones((1, 33)), [[2] * 33]])
 concatenate([e, e])
+concatenate([x.T, y.T]); dstack([x.T, y.T]); tri(-1, 3) + x[0, :3]; isreal(x[0, 0])
 stack([x, y], -1); vstack([v, x]); hstack([v, v[0]]); dstack([x, y]); column_stack([v, x.T])
 append(v, [1, 2])
 split(x, 3, 1); array_split(v, 4); hsplit(x, [2, 9]); vsplit(x, 5); dsplit(t, [1])
@@ -291,6 +292,19 @@ def test_sorts_of_millions(dtype, device):
         lambda xp, x: [xp.sort(x[::-1], stable=True), xp.argsort(x.reshape(2, n), stable=True)],
         host,
     )
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "float16", "int64", "float64", "complex64"])
+def test_searches_of_long_and_uneven_vectors(dtype):
+    random = np.random.default_rng(0)
+    anything = np.frombuffer(random.bytes(8 * 9001), "uint8" if dtype == "bool" else dtype)[:9001]
+    even = random.integers(99, size=9001) + random.random(9001)
+    for values in (anything.astype(dtype), even.astype(dtype)):
+        agree(
+            lambda xp, a, v: [xp.searchsorted(a, v), xp.searchsorted(a, v, "right")],
+            np.sort(values[::2], stable=True),
+            values,
+        )
 
 
 def test_membership_of_many_integers():
