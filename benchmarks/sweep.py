@@ -76,7 +76,7 @@ def _agree(ours: Any, theirs: Any) -> bool:
     ours = gm.asarray(ours)
     a, b = (np.asarray(x[(np.s_[:8],) * x.ndim].tolist()) * 1.0 for x in (ours, theirs))
     return ours.shape == theirs.shape and np.allclose(
-        a, b, 1e-2, 1e-2 * np.abs(b).max(initial=0), True
+        a, b, 1e-2, 1e-2 * np.abs(b).max(initial=0, where=np.isfinite(b)), True
     )
 
 
