@@ -220,7 +220,7 @@ gm_planes_split(const char *a, const char *b, char *c, char *guard, char *planes
     const gm_factor_params &factor = side ? p.product.b : p.product.a;
     const gm_panel_side &panel = p.sides[side];
     const int index = reversed - side * p.sides[0].groups,
-              strips = (panel.lines + LINES - 1) / LINES;
+              strips = panel.tiles * (GM_PLANE_LINES / LINES) / (side ? PARTS : 1);
     const int strip = factor.along_depth ? index / p.blocks % strips : index % strips;
     const int block = factor.along_depth ? index % p.blocks : index / strips % p.blocks;
     const int batch = index / strips / p.blocks;

@@ -234,7 +234,9 @@ static gm_status run_panel(job *work, int64_t first_row, int64_t first_column)
         panel->first_line = (i32)first[side];
         panel->lines = (i32)gm_min(work->panel_lines[side], all[side] - first[side]);
         panel->tiles = (i32)tiles_of(work->shares_planes ? 0 : side, panel->lines, work->parts);
-        groups[side] = params->batch * strips_of(panel->lines) * params->blocks;
+        /* The product reads whole tiles, so the split fills them. */
+        int64_t lines = (int64_t)panel->tiles * GM_PLANE_LINES / (side ? work->parts : 1);
+        groups[side] = params->batch * strips_of(lines) * params->blocks;
     }
     params->lower_only = work->shares_planes;
     params->tile_pairs = (i32)pairs_of(params->sides[0].lines, params->sides[1].lines, work->parts,
