@@ -464,3 +464,8 @@ def test_floored_division_at_and_beside_whole_quotients(dtype):
     a = np.concatenate([a, -a])
     for got, want in zip(divmod(up(a), up(b)), np.divmod(a, b), strict=True):
         same(got, want)
+
+
+def test_complex_logarithms_keep_their_real_part_near_the_unit_circle():
+    z = np.exp(1j * np.linspace(0.1, 6, 999) + np.geomspace(1e-5, 0.4, 999)).astype("complex64")
+    close(gm.log(up(z)).real, np.log(z.astype(complex)).real.astype("float32"), 1e-6)

@@ -5,9 +5,13 @@
 #if BITS == 64
 #define HUGE_PART 0x1p60f /* squares of smaller parts cannot overflow */
 #define EXP_LIMIT 88      /* nor can exp of anything smaller */
+#define RESCALING 0x1p90f /* brings any huge or tiny part between those limits */
+#define LOG_OF_RESCALING (90 * LN2)
 #else
 #define HUGE_PART 0x1p500
 #define EXP_LIMIT 709
+#define RESCALING 0x1p700
+#define LOG_OF_RESCALING (700 * LN2)
 #endif
 
 INLINE T F(make)(R re, R im)
@@ -114,15 +118,18 @@ INLINE T F(sqrt)(T z)
                      : F(make)(minor, copysign(major, z.im));
 }
 
-/* log |z|, with no overflow, and no cancellation near the unit circle. */
+/* log |z|, with no overflow. Near the unit circle it adds back what the square rounded away. */
 INLINE R F(log_size)(T z)
 {
-    const R size = hypot(z.re, z.im);
     const R larger = fmax(fabs(z.re), fabs(z.im)), smaller = fmin(fabs(z.re), fabs(z.im));
-    if (size > (R)0.75f && size < (R)1.5f)
-        return log1p(fma(smaller, smaller, fma(larger, larger, (R)-1))) / 2;
-    const int shift = larger > HUGE_PART ? -1 : larger < 1 / HUGE_PART ? 60 : 0;
-    return log(hypot(ldexp(z.re, shift), ldexp(z.im, shift))) - shift * (R)LN2;
+    const int side = (larger > HUGE_PART) - (larger < 1 / HUGE_PART);
+    const T scaled = F(scale)(z, side > 0 ? 1 / RESCALING : side < 0 ? RESCALING : 1);
+    const R square = fma(scaled.re, scaled.re, scaled.im * scaled.im);
+    const R major = larger * larger;
+    const R excess = fma(smaller, smaller, major - 1) + fma(larger, larger, -major);
+    const R rest = fabs(square - 1) < (R)0.5f ? (excess - (square - 1)) * (2 - square) : 0;
+    const R added = side ? side * (R)LOG_OF_RESCALING : rest / 2;
+    return IS_INF(larger) ? larger : log(square) / 2 + added;
 }
 
 INLINE T F(log)(T z)
@@ -299,3 +306,5 @@ INLINE T F(arctan)(T z)
 
 #undef HUGE_PART
 #undef EXP_LIMIT
+#undef RESCALING
+#undef LOG_OF_RESCALING
