@@ -158,7 +158,10 @@ def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> D
 def angle(z: Any, deg: bool = False) -> DeviceMatrix:
     """The argument of each complex number."""
     z = asarray(z)
-    radians = _core.arctan2(z.imag if z.dtype.kind == "c" else 0, z.real)
+    if z.dtype.kind == "f":
+        radians = _core._where(z != z, z, _core.signbit(z) * z.dtype.type(np.pi))
+    else:
+        radians = _core.arctan2(z.imag if z.dtype.kind == "c" else 0, z.real)
     return _core.degrees(radians) if deg else radians
 
 

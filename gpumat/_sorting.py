@@ -274,7 +274,7 @@ def unique_values(x: Any, /) -> DeviceMatrix:
 
 def _table_of(tests: DeviceMatrix, element: DeviceMatrix) -> tuple[DeviceMatrix, int, int] | None:
     """For many integers, which values of a narrow range are among the tests, and the range."""
-    if element.size < 2**20 or element.dtype.char not in "ilq" or tests.dtype.kind != "i":
+    if element.size < 2**20 or not {element.dtype.char, tests.dtype.char} <= set("bBhHiIlq"):
         return None
     lowest, highest = map(int, extremes(tests))
     low, high = lowest - 1, highest + 1
@@ -301,7 +301,7 @@ def isin(
         found = (element[..., None] == tests).any(-1)
     elif lookup := _table_of(tests, element):
         table, low, high = lookup
-        found = _core._gather(table, (element.clip(low, high) - low,), True)
+        found = _core._gather(table, (element.astype(np.int64).clip(low, high) - low,), True)
     else:
         tests = sort(tests)
         found = tests.take(searchsorted(tests, element), mode="clip") == element

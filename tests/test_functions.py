@@ -89,7 +89,7 @@ array_equal(h, h, True); array_equal(x, x.T); array_equiv(v, v[None])
 dot(x, y.T); dot(v, v); dot(t, t.mT); dot(2, v); vdot(z, z.T); inner(x, y); inner(t, t); outer(v, i)
 kron(x[:2], t); tensordot(t, t, ((0, 2), (0, 2))); tensordot(v, v, 0)
 vecdot(z, z[0]); matvec(t, t[:, 0]); vecmat(t[:, :, 0], t); cross(t, t[::-1], axis=0); angle(z)
-angle(m); sinc(v / 3); isreal(z); iscomplex(x)
+angle(m); angle(-h, True); sinc(v / 3); isreal(z); iscomplex(x)
 einsum('ij,kj->ik', x, y); einsum('ij,ij->i', x, y); einsum('ii', z); einsum('ii->i', z)
 einsum('...j,...j', t, t); einsum('bij,bkj->kbi', t, t)
 einsum('ij,kj,kl', x, y, x); einsum('i,j', v, i); einsum('ijk->j', t)
@@ -311,6 +311,8 @@ def test_membership_of_many_integers():
     many = np.random.default_rng(0).integers(-900, 900, 2**20 + 3)
     many[:2] = -(2**63), 2**63 - 1
     agree(lambda xp, x, tests: [xp.isin(x, tests), xp.isin(x, tests * 2**40)], many, many[2:300])
+    for dtype in ("int8", "uint16"):
+        agree(lambda xp, x, tests: xp.isin(x, tests), many.astype(dtype), many[2:99].astype(dtype))
 
 
 def test_nanmean_at_special_values():

@@ -239,7 +239,8 @@ gm_search(GLOBAL const char *sorted, GLOBAL const char *wanted, GLOBAL i64 *plac
             limit = is_later ? limit : middle;
         }
 
-        i64 low = passed * p.gap, high = MIN(low + p.gap - 1, p.n);
+        const i64 start = passed * p.gap;
+        int low = 0, high = (int)MIN(p.gap - 1, p.n - start);
         float slope = NAN, jump = NAN, margin = 0.5f;
         if (passed && passed < sample_count) {
             slope = (float)p.gap / distance_between(samples[passed - 1], samples[passed]);
@@ -247,15 +248,15 @@ gm_search(GLOBAL const char *sorted, GLOBAL const char *wanted, GLOBAL i64 *plac
         }
         for (bool is_later = true; low < high; margin *= 3) {
             const bool is_aimed = jump >= 0 && jump < (float)(high - low);
-            const i64 step = is_aimed ? MIN((i64)jump, high - low - 1) : (high - low) / 2;
-            const i64 at = is_later ? low + step : high - 1 - step;
-            const item met = SORTED(at);
+            const int step = is_aimed ? MIN((int)jump, high - low - 1) : (high - low) / 2;
+            const int at = is_later ? low + step : high - 1 - step;
+            const item met = SORTED(start + at);
             is_later = GOES_AFTER(met);
             low = is_later ? at + 1 : low;
             high = is_later ? high : at;
             jump = slope * distance_between(is_later ? met : key, is_later ? key : met) + margin;
         }
-        places[which] = low;
+        places[which] = start + low;
     }
 }
 #endif

@@ -201,6 +201,9 @@ gm_status gm_sort(gm_array *items, gm_array *positions, const gm_array *rows)
 gm_status gm_search(gm_array *out, const gm_array *sorted, const gm_array *wanted, bool from_right)
 {
     gm_context *context = gm_array_context(sorted);
+    if (sorted->layout.shape[0] > 128 * GM_GIB) /* the kernel counts between samples in 32 bits */
+        return gm_fail(GM_ERR_VALUE, "cannot search %lld sorted items: the limit is 2^37",
+                       (long long)sorted->layout.shape[0]);
     GM_TRY(gm_begin_read(sorted));
     GM_TRY(gm_begin_read(wanted));
     GM_TRY(gm_array_temporary(out, context, GM_INT64, &wanted->layout));
