@@ -222,7 +222,7 @@ static double rate_of(const gm_product *product)
 /* The weights come from timings of cuBLAS on random products. */
 static double estimate(gm_choice *choice, const gm_product *product, const gm_device *device)
 {
-    const double call_seconds = 9e-6, start_seconds = 5e-6;
+    const double call_seconds = 11e-6, start_seconds = 7e-6;
     gm_dtype dtype = product->c.dtype;
     if (!device->ops->gemm || !gm_is_inexact(dtype))
         return INFINITY;
@@ -232,7 +232,7 @@ static double estimate(gm_choice *choice, const gm_product *product, const gm_de
     if (product->is_symmetric && size.n >= SMALLEST_TRIANGLE)
         terms /= 2;
     double multiply = terms / (rate_of(product) * device->processors),
-           memory = 0.8 * gm_product_memory_seconds(product, device);
+           memory = 0.9 * gm_product_memory_seconds(product, device);
     double tiles = (double)(size.batch * gm_ceil_div(size.m, 64) * gm_ceil_div(size.n, 64));
     double busy = hypot(multiply, memory), starting = tiles * 0.1e-6 / device->processors;
     if (size.batch > 1) /* it then does not split k, and so has to walk all of it */
