@@ -19,7 +19,6 @@ typedef ulong u64;
 #define group_id() ((uint)get_group_id(0))
 #define group_barrier() barrier(CLK_LOCAL_MEM_FENCE)
 #define warp_barrier group_barrier
-#define count_bits popcount
 
 INLINE float f16_to_f32(ushort bits)
 {

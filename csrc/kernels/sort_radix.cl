@@ -89,7 +89,7 @@ INLINE int rank_in_warp(LOCAL radix_memory *memory, int digit)
 {
     LOCAL u32 *count = &memory->either.warps.counts[thread_id() / WARP][digit];
     const u32 own = 1u << thread_id() % WARP, peers = peers_of(memory, digit);
-    const int rank = (int)*count + count_bits(peers & (own - 1));
+    const int rank = (int)*count + popcount(peers & (own - 1));
     warp_barrier();
     if (peers / 2 < own) /* the last of them */
         *count = rank + 1;
@@ -157,13 +157,14 @@ CROWDED_KERNEL(GM_GROUP_THREADS, 3) gm_radix_place(PARAMETERS)
     EACH_ENTRY(if (INDEXED) run.positions[i] = p.shift && ENTRY(i) < count
                                                    ? source_positions[row * p.n + first + ENTRY(i)]
                                                    : (i32)first + ENTRY(i);)
-    const u32 in_earlier_tiles = number ? cuts[number - 1] : 0, in_row = cuts[p.tiles_per_row - 1];
+    /* With a branch here, PoCL 5.0 would give every thread the last one's count. */
+    const u32 in_earlier_tiles = cuts[MAX(number - 1, 0)] * (number > 0);
+    const u32 in_row = cuts[p.tiles_per_row - 1];
     UNROLL
     for (int warp = 0; warp < WARPS; warp++)
         memory.either.warps.counts[warp][thread] = 0;
 
-    /* A digit's base is where these items of it start in the row, less where they do in the tile.
-     */
+    /* A digit's base is where these items start in the row, less where they do in the tile. */
     memory.bases[thread] = sum_of_earlier(&memory, in_row) + in_earlier_tiles;
     memory.bases[thread] -= sort_tile(&memory, &run, p.shift);
     group_barrier();

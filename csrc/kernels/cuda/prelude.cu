@@ -27,10 +27,8 @@ typedef unsigned long long u64;
 #define thread_id() ((int)threadIdx.x)
 #define group_id() blockIdx.x
 #define group_barrier() __syncthreads()
-#define warp_barrier()                                                         \
-    __syncwarp() /* for at least each 32 threads; the whole group must call it \
-                  */
-#define count_bits __popc
+/* It may wait for the whole group, so every thread of that must call it. */
+#define warp_barrier() __syncwarp()
 #define mul_hi __umulhi
 #define atomic_add atomicAdd
 #define atomic_max atomicMax
