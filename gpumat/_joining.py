@@ -89,7 +89,7 @@ def concatenate(
 
     ends = list(itertools.accumulate((part.shape[axis] for part in parts), initial=0))
     shape = (*front, ends[-1], *back)
-    if all(map(_is_transposed, parts)):  # as in NumPy, the result is laid out as its parts are
+    if all(map(_is_transposed, parts)):  # so is the result, which spares turning them
         turned = (shape[1], shape[0], *shape[2:])
         result = _core.empty(turned, dtype, device=first.device).swapaxes(0, 1)
     else:

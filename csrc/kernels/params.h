@@ -79,8 +79,7 @@ typedef struct {
     u32 tiles_per_row, tiles_per_piece, shift;
 } gm_sort_params;
 
-/* No power of two, with which a search's first probes would all fall in one bank of shared memory.
- */
+/* With a power of two, a search's first probes would all fall in one bank of shared memory. */
 enum { GM_SEARCH_SAMPLES = 750 };
 
 typedef struct {

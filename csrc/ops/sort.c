@@ -211,24 +211,26 @@ gm_status gm_search(gm_array *out, const gm_array *sorted, const gm_array *wante
     gm_buffer_locate(&haystack, sorted->buffer, &sorted->layout);
     gm_buffer_locate(&needles, wanted->buffer, &wanted->layout);
     /* A group takes enough items to repay the loading of its samples, if the device stays full. */
-    int64_t filling = (int64_t)context->device->processors * 8 * GM_GROUP_THREADS;
-    int64_t span = GM_GROUP_THREADS * gm_clamp(needles.shape[0] / filling, 1, 8);
-    int64_t samples = GM_SEARCH_SAMPLES * span / GM_GROUP_THREADS / 8;
-    gm_search_params params = {haystack.offset,
-                               haystack.strides[0],
-                               haystack.shape[0],
-                               needles.offset,
-                               needles.strides[0],
-                               needles.shape[0],
-                               from_right,
-                               span,
-                               haystack.shape[0] / (samples + 1) + 1};
+    enum { RESIDENT_GROUPS = 8, MOST_ROUNDS = 8 };
+    int64_t filling = (int64_t)context->device->processors * RESIDENT_GROUPS * GM_GROUP_THREADS;
+    int64_t rounds = gm_clamp(needles.shape[0] / filling, 1, MOST_ROUNDS);
+    int64_t samples = GM_SEARCH_SAMPLES * rounds / MOST_ROUNDS;
+    gm_search_params params = {.sorted_offset = haystack.offset,
+                               .sorted_step = haystack.strides[0],
+                               .n = haystack.shape[0],
+                               .wanted_offset = needles.offset,
+                               .wanted_step = needles.strides[0],
+                               .count = needles.shape[0],
+                               .from_right = from_right,
+                               .span = rounds * GM_GROUP_THREADS,
+                               .gap = haystack.shape[0] / (samples + 1) + 1};
     void *handles[] = {gm_array_handle(sorted), gm_array_handle(wanted), gm_array_handle(out)};
     gm_status status =
-        !params.count ? GM_OK
-                      : launch(context, (variant_key){SEARCH, (uint8_t)sorted->dtype, false},
-                               &(gm_launch){gm_ceil_div(params.count, span), GM_GROUP_THREADS,
-                                            GM_COUNT(handles), handles, &params, sizeof params});
+        !params.count
+            ? GM_OK
+            : launch(context, (variant_key){SEARCH, (uint8_t)sorted->dtype, false},
+                     &(gm_launch){gm_ceil_div(params.count, params.span), GM_GROUP_THREADS,
+                                  GM_COUNT(handles), handles, &params, sizeof params});
     if (status)
         gm_array_release(out);
     return status;
