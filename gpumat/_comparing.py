@@ -6,7 +6,7 @@ import numpy as np
 
 from gpumat import _core
 from gpumat._core import DeviceMatrix
-from gpumat._creation import on
+from gpumat._creation import on, weak_or_on
 from gpumat._dispatch import answers, device_of
 
 __all__ = ["allclose", "array_equal", "array_equiv", "isclose"]
@@ -18,7 +18,7 @@ def isclose(
 ) -> DeviceMatrix:
     """Whether each pair differs by at most atol + rtol * abs(b)."""
     device = device_of(a, b)
-    a, b = (x if type(x) in (int, float, complex) else on(device, x) for x in (a, b))
+    a, b, rtol, atol = (weak_or_on(device, x) for x in (a, b, rtol, atol))
     if type(b) is not DeviceMatrix or b.dtype.kind not in "fc":
         b = b * 1.0
     with device:

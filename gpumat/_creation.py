@@ -55,6 +55,11 @@ def on(device: Device, value: Any, dtype: Any = None) -> DeviceMatrix:
     return value if dtype is None else value.astype(dtype, copy=False)
 
 
+def weak_or_on(device: Device, value: Any) -> Any:
+    """An operand as a matrix, unless it is a Python number, which has no type of its own."""
+    return value if type(value) in (int, float, complex) else on(device, value)
+
+
 def inexact(value: Any) -> DeviceMatrix:
     """An operand as a matrix, in float64 if it holds integers or bools."""
     matrix = asarray(value)
@@ -95,11 +100,7 @@ def empty_like(
     """A new matrix with an array's shape, type and order of axes, whose items are not set."""
     model = prototype if type(prototype) is DeviceMatrix else np.asarray(prototype)
     dtype = model.dtype if dtype is None else dtype
-    if shape is None:
-        return _core._empty_like(model, dtype, order, device)
-    is_fortran = model.flags.f_contiguous and not model.flags.c_contiguous
-    order = order if order in "CF" else "CF"[is_fortran]
-    return empty(shape, dtype, order, device=_target(device, model))
+    return _core._empty_like(model, dtype, order, device, model.shape if shape is None else shape)
 
 
 @answers(np.full_like)

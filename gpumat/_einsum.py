@@ -22,6 +22,8 @@ Labelled = tuple[DeviceMatrix, str]
 
 
 def _spell(sublist: Any) -> str:
+    if not all(label is ... or 0 <= label < len(_LETTERS) for label in sublist):
+        raise ValueError(f"the labels {sublist} are not all in [0, {len(_LETTERS)})")
     return "".join("..." if label is ... else _LETTERS[label] for label in sublist)
 
 
@@ -106,11 +108,37 @@ def _contract(first: Labelled, second: Labelled, needed: str, sizes: dict[str, i
     ), labels
 
 
+def _laid_out(result: DeviceMatrix, terms: list[Labelled], output: str, order: str) -> DeviceMatrix:
+    """With "K", NumPy follows the operands' steps along the result's axes."""
+    if order != "K":
+        is_fortran = order == "A" and all(a.flags.f_contiguous for a, _ in terms)
+        return _core.asarray(result, order="CF"[is_fortran] if order == "A" else order)
+    if result.ndim < 2 or not all(a.size for a, _ in terms):
+        return result
+    views = (
+        _core._remap(
+            a,
+            [a.shape[labels.index(label)] if label in labels else 1 for label in output],
+            [1 << labels.index(label) if label in labels else 0 for label in output],
+            False,
+        )
+        for a, labels in terms
+    )
+    return _core._in_order(result, _core._axis_order(*views))
+
+
 @implements(np.einsum)
 def einsum(
-    *operands: Any, out: Any = None, dtype: Any = None, optimize: Any = False, **options: Any
+    *operands: Any,
+    out: Any = None,
+    dtype: Any = None,
+    order: str = "K",
+    casting: Any = "safe",
+    optimize: Any = False,
 ) -> Any:
     """Einstein summation. Operands are always contracted in pairs, the cheapest first."""
+    if not operands:
+        raise ValueError("einsum needs subscripts and operands")
     if isinstance(operands[0], str):
         subscripts, arrays = operands[0], operands[1:]
     else:
@@ -121,11 +149,14 @@ def einsum(
     device = device_of(arrays)
     matrices = [on(device, array) for array in arrays]
     inputs, output = _parse(subscripts, tuple(matrix.ndim for matrix in matrices))
-    dtype = np.result_type(*(matrix.dtype for matrix in matrices)) if dtype is None else dtype
-    terms = [
-        _diagonals(on(device, matrix, dtype), labels)
+    casting = "unsafe" if optimize else casting  # NumPy then checks only some of the casts
+    if dtype is None:
+        dtype = np.result_type(*(array.dtype for array in (*matrices, out) if array is not None))
+    given = [
+        _diagonals(matrix.astype(dtype, casting=casting, copy=False), labels)
         for matrix, labels in zip(matrices, inputs, strict=True)
     ]
+    terms = given.copy()
 
     sizes: dict[str, int] = {}
     for matrix, labels in terms:
@@ -148,4 +179,8 @@ def einsum(
         terms.append(
             _contract(first, second, output + "".join(labels for _, labels in terms), sizes)
         )
-    return deliver(_arranged(*_summed(*terms[0], output), output), out)
+    result = _arranged(*_summed(*terms[0], output), output)
+    is_view = len(given) == 1 and len(given[0][1]) == len(output)
+    if out is None and not is_view:
+        return _laid_out(result, given, output, order.upper())
+    return deliver(result, out, casting)

@@ -39,18 +39,31 @@ mod = _core.remainder
 true_divide = _core.divide
 
 
-def deliver(result: DeviceMatrix, out: Any) -> Any:
-    """The result, or if there is an `out`, that with the result written to it."""
+def deliver(result: DeviceMatrix, out: Any, casting: str = "unsafe") -> Any:
+    """The result, or if there is an `out`, that with the result written to it.
+
+    NumPy's reductions and selections cast to any type, and what it builds on ufuncs does not.
+    """
     if out is None:
         return result
     if out.shape != result.shape:
         raise ValueError(f"out has shape {out.shape}, but the result has shape {result.shape}")
     # Taking the larger of equals is a copy that follows the ufuncs' rules for out=.
-    return _core.maximum(result, result, out=out)
+    return _core.maximum(result, result, out=out, casting=casting)
+
+
+@implements(np.clip)
+def _clip(a: DeviceMatrix, low: Any, high: Any, out: Any, **options: Any) -> Any:
+    if a.dtype.kind in "iu":  # a Python int beyond the type's range limits nothing
+        low = None if type(low) is int and low <= np.iinfo(a.dtype).min else low
+        high = None if type(high) is int and high >= np.iinfo(a.dtype).max else high
+    if high is None:
+        return _core.maximum(a, a if low is None else low, out=out, **options)
+    return _core.minimum(a if low is None else _core.maximum(a, low), high, out=out, **options)
 
 
 @method
-@implements(np.clip)
+@answers(np.clip)
 def clip(
     a: Any,
     min: Any = None,
@@ -62,14 +75,8 @@ def clip(
     **options: Any,
 ) -> Any:
     """Items limited to [min, max]. Either bound may be None."""
-    a = asarray(a)
     low, high = a_min if min is None else min, a_max if max is None else max
-    if a.dtype.kind in "iu":  # a Python int beyond the type's range limits nothing
-        low = None if type(low) is int and low <= np.iinfo(a.dtype).min else low
-        high = None if type(high) is int and high >= np.iinfo(a.dtype).max else high
-    if high is None:
-        return _core.maximum(a, a if low is None else low, out=out, **options)
-    return _core.minimum(a if low is None else _core.maximum(a, low), high, out=out, **options)
+    return _clip(asarray(a), low, high, out, **options)
 
 
 @method
@@ -84,10 +91,10 @@ def round(a: Any, decimals: int = 0, out: Any = None) -> Any:
     if a.dtype.kind == "c":
         result = a.copy("K")[...]
         result.real, result.imag = round(a.real, decimals), round(a.imag, decimals)
-        return deliver(result[()], out)
+        return deliver(result[()], out, "same_kind")
     scale = 10.0 ** max(decimals, -decimals)
     result = _core.rint(a * scale) / scale if decimals > 0 else _core.rint(a / scale) * scale
-    return deliver(result.astype(a.dtype, copy=False), out)
+    return deliver(result.astype(a.dtype, copy=False), out, "same_kind")
 
 
 around = answers(np.around)(round)
@@ -137,15 +144,6 @@ def imag(val: Any) -> DeviceMatrix:
     return asarray(val).imag
 
 
-@method
-def conjugate(a: DeviceMatrix) -> DeviceMatrix:
-    """The complex conjugate; a real matrix is its own."""
-    return _core.conjugate(a) if a.dtype.kind == "c" else a
-
-
-DeviceMatrix.conj = conjugate  # type: ignore[assignment]
-
-
 @answers(np.astype)
 def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> DeviceMatrix:
     """A copy of another type."""
@@ -175,7 +173,7 @@ def sinc(x: Any) -> DeviceMatrix:
 def _compare_imaginary(compare: _core.ufunc, x: DeviceMatrix) -> DeviceMatrix:
     if x.dtype.kind == "c":
         return compare(x.imag, 0)
-    result = _core._empty_like(x, bool, "K", None)
+    result = _core._empty_like(x, bool, "A", None)
     result.fill(compare is _core.equal)
     return result if result.ndim else result[()]
 

@@ -7,7 +7,7 @@ import numpy as np
 from gpumat import _core
 from gpumat._core import DeviceMatrix, asarray
 from gpumat._creation import on
-from gpumat._dispatch import Unsupported, device_of, implements, own_kernel
+from gpumat._dispatch import Unsupported, device_of, implements, own_kernel, to_host
 from gpumat._indexing import Selection
 from gpumat._sorting import searchsorted
 from gpumat._statistics import extremes
@@ -28,7 +28,7 @@ def _tally(keys: DeviceMatrix, places: int, weights: DeviceMatrix | None) -> Dev
 def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> DeviceMatrix:
     """How often each whole number occurs, or the sum of its weights."""
     device = device_of(x, weights)
-    x = on(device, x)
+    x = on(device, x, None if np.size(x) else np.intp)
     if x.dtype.kind not in "iub":
         raise TypeError(f"bincount needs integers, not {x.dtype}")
     if x.ndim != 1 or minlength < 0 or (weights is not None and np.shape(weights) != x.shape):
@@ -50,11 +50,7 @@ def _edges(a: DeviceMatrix, bins: Any, range: Any) -> Any:
         raise Unsupported("of complex numbers")
     needs_data = range is None and np.ndim(bins) == 0 and a.size > 0
     sample = extremes(a) if needs_data else np.empty(0, a.dtype)
-    limits = (
-        None
-        if range is None
-        else tuple(limit.item() if type(limit) is DeviceMatrix else limit for limit in range)
-    )
+    limits = None if range is None else tuple(map(to_host, range))
     return np.histogram_bin_edges(sample, np.asarray(bins)[()], limits)
 
 

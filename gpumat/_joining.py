@@ -11,6 +11,7 @@ from gpumat import _core
 from gpumat._core import DeviceMatrix, asarray
 from gpumat._creation import on
 from gpumat._dispatch import Unsupported, answers, device_of, implements
+from gpumat._indexing import as_index_array
 from gpumat._methods import method
 from gpumat._views import atleast_1d, atleast_2d, atleast_3d, expand_dims
 
@@ -49,10 +50,6 @@ def _matrices(arrays: Any) -> list[DeviceMatrix]:
     return [on(device, array) for array in arrays]
 
 
-def _is_transposed(a: DeviceMatrix) -> bool:
-    return a.ndim > 1 and 0 < a.strides[0] < a.strides[1] and min(a.shape[:2]) > 1
-
-
 @implements(np.concatenate)
 def concatenate(
     arrays: Any,
@@ -89,11 +86,7 @@ def concatenate(
 
     ends = list(itertools.accumulate((part.shape[axis] for part in parts), initial=0))
     shape = (*front, ends[-1], *back)
-    if all(map(_is_transposed, parts)):  # so is the result, which spares turning them
-        turned = (shape[1], shape[0], *shape[2:])
-        result = _core.empty(turned, dtype, device=first.device).swapaxes(0, 1)
-    else:
-        result = _core.empty(shape, dtype, device=first.device)
+    result = _core._empty_in_order(shape, dtype, _core._axis_order(*parts), first.device)
     for part, start, stop in zip(parts, ends, ends[1:], strict=False):
         result[along(axis, slice(start, stop))] = part
     if out is None:
@@ -163,6 +156,10 @@ def delete(arr: Any, obj: Any, axis: int | None = None) -> DeviceMatrix:
         arr, axis = arr.reshape(-1), 0
     axis = normalize_axis_index(axis, arr.ndim)
     kept = _core.ones(arr.shape[axis], bool, device=arr.device)
+    if type(obj) not in (int, slice):
+        obj = as_index_array(obj)
+        if obj.dtype == bool and obj.shape != kept.shape:
+            raise ValueError(f"a mask of shape {obj.shape} does not match {len(kept)} slices")
     kept[obj] = False
     return arr[along(axis, kept)]
 
@@ -337,7 +334,7 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> D
     inner = [
         slice(left, left + length) for (left, _), length in zip(widths, array.shape, strict=True)
     ]
-    result = _core.empty(shape, array.dtype, device=array.device)
+    result = _core._empty_like(array, array.dtype, "A", None, shape)
     is_uniform = (
         mode == "constant" and array.size < 2**22 and len({v for pair in values for v in pair}) == 1
     )

@@ -135,16 +135,22 @@ def nanargmin(a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = Fal
     return _position("argmin", np.inf, a, axis, out, keepdims)
 
 
+def _equals(infinity: float, x: Any, out: Any) -> Any:
+    if _core.iscomplexobj(x):
+        raise TypeError("a complex infinity has no sign")
+    return _core.equal(x, infinity, out=out)
+
+
 @answers(np.isposinf)
 def isposinf(x: Any, out: Any = None) -> Any:
     """Whether each item is plus infinity."""
-    return _core.equal(x, np.inf, out=out)
+    return _equals(np.inf, x, out)
 
 
 @answers(np.isneginf)
 def isneginf(x: Any, out: Any = None) -> Any:
     """Whether each item is minus infinity."""
-    return _core.equal(x, -np.inf, out=out)
+    return _equals(-np.inf, x, out)
 
 
 @answers(np.nan_to_num)

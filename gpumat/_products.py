@@ -13,7 +13,7 @@ from gpumat._dispatch import Unsupported, answers, device_of, implements
 from gpumat._elementwise import deliver
 from gpumat._joining import stack
 from gpumat._methods import method
-from gpumat._views import moveaxis, sliding_window_view
+from gpumat._views import expand_dims, moveaxis, sliding_window_view
 
 __all__ = [
     "convolve",
@@ -62,7 +62,11 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
     a, b = _pair(a, b)
     if a.ndim == 0 or b.ndim == 0:
         return _core.multiply(a, b, out=out)
-    return _core.matmul(a, b, out) if b.ndim <= 2 else deliver(tensordot(a, b, (-1, -2)), out)
+    return (
+        _core.matmul(a, b, out)
+        if b.ndim <= 2
+        else deliver(tensordot(a, b, (-1, -2)), out, "same_kind")
+    )
 
 
 @answers(np.vdot)
@@ -86,26 +90,30 @@ def outer(a: Any, b: Any, out: Any = None) -> Any:
     return _core.multiply(a.reshape(-1, 1), b.reshape(-1), out=out)
 
 
+def _gufunc_result(result: DeviceMatrix, out: Any) -> Any:
+    return deliver(result, out[0] if isinstance(out, tuple) else out, "same_kind")
+
+
 @answers(np.linalg.vecdot)
-def vecdot(x1: Any, x2: Any, /, *, axis: int = -1, out: Any = None) -> Any:
+def vecdot(x1: Any, x2: Any, /, out: Any = None, *, axis: int = -1, keepdims: bool = False) -> Any:
     """The dot products of vectors along an axis, with the first conjugated."""
     a, b = (moveaxis(x, axis, -1) for x in _pair(x1, x2))
     if a.shape[-1] != b.shape[-1]:
         raise ValueError(f"vectors of lengths {a.shape[-1]} and {b.shape[-1]} have no dot product")
-    dtype = np.promote_types(a.dtype, b.dtype)
-    return deliver((a.conj() * b).sum(-1, dtype), out[0] if isinstance(out, tuple) else out)
+    result = (a.conj() * b).sum(-1, np.promote_types(a.dtype, b.dtype))
+    return _gufunc_result(expand_dims(result, axis) if keepdims else result, out)
 
 
-def matvec(x1: Any, x2: Any, /) -> DeviceMatrix:
+def matvec(x1: Any, x2: Any, /, out: Any = None) -> Any:
     """Each matrix of a stack times its vector."""
     a, b = _pair(x1, x2)
-    return (a @ b[..., None])[..., 0]
+    return _gufunc_result((a @ b[..., None])[..., 0], out)
 
 
-def vecmat(x1: Any, x2: Any, /) -> DeviceMatrix:
+def vecmat(x1: Any, x2: Any, /, out: Any = None) -> Any:
     """Each conjugated vector of a stack times its matrix."""
     a, b = _pair(x1, x2)
-    return (a.conj()[..., None, :] @ b)[..., 0, :]
+    return _gufunc_result((a.conj()[..., None, :] @ b)[..., 0, :], out)
 
 
 _core._ufuncs.update({np.vecdot: vecdot, np.matvec: matvec, np.vecmat: vecmat})
@@ -173,4 +181,6 @@ def convolve(a: Any, v: Any, mode: str = "full") -> DeviceMatrix:
 def correlate(a: Any, v: Any, mode: str = "valid") -> DeviceMatrix:
     """The cross-correlation of two vectors."""
     a, v = _pair(a, v)
-    return _slide(a, v.conj(), mode) if len(a) >= len(v) else _slide(v.conj(), a, mode)[::-1]
+    if len(a) >= len(v):
+        return _slide(a, v.conj(), mode)
+    return _slide(v.conj(), a, mode)[::-1].copy()

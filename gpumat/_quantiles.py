@@ -13,7 +13,7 @@ from gpumat._creation import on
 from gpumat._dispatch import Unsupported, implements, named
 from gpumat._elementwise import deliver
 from gpumat._indexing import compact
-from gpumat._sorting import sort
+from gpumat._sorting import sorted_lines
 
 __all__ = ["median", "nanmedian", "nanpercentile", "nanquantile", "percentile", "quantile"]
 
@@ -45,7 +45,7 @@ def _sift(line: DeviceMatrix, least: float, most: float) -> tuple[DeviceMatrix, 
     if low < 0 or high >= min(_SAMPLES, low + _SAMPLES // 4):
         return line, 0
     spread = _core._positions(_SAMPLES, line.device) * (int(n * 0.6180339887) | 1) % n
-    sample = sort(_core._gather(line, (spread,), True))
+    sample = sorted_lines(_core._gather(line, (spread,), True))
     below = (line < sample[low, ...]).sum()
     kept = compact(line, ~((line < sample[low, ...]) | (line > sample[high, ...])))
     skipped = int(below)
@@ -53,7 +53,7 @@ def _sift(line: DeviceMatrix, least: float, most: float) -> tuple[DeviceMatrix, 
     return (kept, skipped) if has_both else (line, 0)
 
 
-def _sorted_lines(
+def _lines_of(
     a: DeviceMatrix, axis: Any, keepdims: bool, fractions: Any, skips_nan: bool
 ) -> _Lines:
     axes = normalize_axis_tuple(range(a.ndim) if axis is None else axis, a.ndim)
@@ -63,24 +63,24 @@ def _sorted_lines(
         raise Unsupported("of no items")
     rows, skipped = a.transpose(*kept, *axes).reshape(math.prod(shape), -1), 0
     if skips_nan and a.dtype.kind in "fc":
-        return _Lines(sort(rows), _core.maximum((rows == rows).sum(1) - 1, 0), 0, shape)
+        return _Lines(sorted_lines(rows), _core.maximum((rows == rows).sum(1) - 1, 0), 0, shape)
     last = np.array([rows.shape[1] - 1])
     is_long = len(rows) == 1 and a.nbytes * a.itemsize > _SIFTED_BYTES
     if is_long and a.dtype.kind != "c" and np.size(fractions):
         line, skipped = _sift(rows[0], np.min(fractions), np.max(fractions))
         rows = line[None]
-    return _Lines(sort(rows), last, skipped, shape)
+    return _Lines(sorted_lines(rows), last, skipped, shape)
 
 
 def _finish(result: DeviceMatrix, lines: _Lines, skips_nan: bool, shape: Any, out: Any) -> Any:
     if lines.items.dtype.kind in "fc" and not skips_nan:  # a NaN sorts last
         result = _core._where(_core.isnan(lines.items[:, -1]), np.nan, result)
-    return deliver(result.reshape(shape) if shape else result[0, 0], out)
+    return deliver(_core._in_order(result.reshape(shape)) if shape else result[0, 0], out)
 
 
 def _median(a: Any, axis: Any, out: Any, keepdims: bool, skips_nan: bool) -> Any:
     a = asarray(a)
-    lines = _sorted_lines(a, axis, keepdims, 0.5, skips_nan)
+    lines = _lines_of(a, axis, keepdims, 0.5, skips_nan)
     last, dtype = lines.last[None], a.dtype if a.dtype.kind in "fc" else np.dtype(float)
     low, high = (
         lines.at(place).astype(np.result_type(dtype, np.float32), copy=False)
@@ -91,11 +91,10 @@ def _median(a: Any, axis: Any, out: Any, keepdims: bool, skips_nan: bool) -> Any
 
 
 @functools.cache
-def _result_dtype(items: Any, fractions: Any) -> Any:
-    """NumPy's choice. A Python number has no dtype."""
-    return np.quantile(
-        np.zeros(1, items), 0.5 if fractions is None else np.zeros(1, fractions)
-    ).dtype
+def _result_dtype(items: Any, q: Any, scale: int, method: Any) -> Any:
+    """NumPy's choice, from the dtypes of the items and of q. A Python number has none."""
+    reference = np.quantile if scale == 1 else np.percentile
+    return reference(np.zeros(1, items), 0.5 if q is None else np.zeros(1, q), method=method).dtype
 
 
 def _quantile(
@@ -118,14 +117,15 @@ def _quantile(
         raise Unsupported(f"by method {method!r}, with weights, or of {a.dtype}")
     if not ((fractions >= 0) & (fractions <= 1)).all():
         raise ValueError(f"q must be in the range [0, {scale}]")
-    lines = _sorted_lines(a, axis, keepdims, fractions, skips_nan)
+    lines = _lines_of(a, axis, keepdims, fractions, skips_nan)
     places = fractions.reshape(-1, 1) * lines.last
     if method == "linear" and scale == 1 and np.asarray(q).dtype.kind in "iub":
         method = "lower"  # NumPy takes the item as it is, in its own type
     if method in _ROUNDINGS:
         result = lines.at(_ROUNDINGS[method].numpy(places))
     else:
-        dtype = _result_dtype(a.dtype, None if type(q) in (int, float) else np.asarray(q).dtype)
+        own = None if type(q) in (int, float) else np.asarray(q).dtype
+        dtype = _result_dtype(a.dtype, own, scale, method)
         low, high = (lines.at(rounding(places)) for rounding in (np.floor, np.ceil))
         share = on(a.device, places % 1 if method == "linear" else (places % 1 > 0) / 2, dtype)
         gap = high.astype(dtype, copy=False) - low

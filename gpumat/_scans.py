@@ -25,7 +25,9 @@ __all__ = [
 ]
 
 
-def accumulate(ufunc: _core.ufunc, a: DeviceMatrix, axis: int | None, dtype: Any) -> DeviceMatrix:
+def accumulate(
+    ufunc: _core.ufunc, a: DeviceMatrix, axis: int | None, dtype: Any, out: Any = None
+) -> Any:
     """The running result of an associative ufunc along an axis, or over the flattened array."""
     if axis is None or a.ndim == 0:
         a, axis = a.reshape(-1), 0
@@ -37,39 +39,45 @@ def accumulate(ufunc: _core.ufunc, a: DeviceMatrix, axis: int | None, dtype: Any
             if widens
             else ufunc.numpy.resolve_dtypes((a.dtype, a.dtype, None))[-1]
         )
+        dtype = dtype if out is None else np.promote_types(dtype, out.dtype)
     if not np.can_cast(a.dtype, dtype):
         a = a.astype(dtype)
+    if a.ndim > 1 and (order := list(_core._axis_order(a))) != sorted(order):
+        result = accumulate(ufunc, a.transpose(order), order.index(axis), dtype)
+        return deliver(result.transpose([order.index(i) for i in range(a.ndim)]), out)
     lines = a.reshape(math.prod(a.shape[:axis]), a.shape[axis], math.prod(a.shape[axis + 1 :]))
-    return _core._scan(ufunc, lines, dtype).reshape(a.shape).astype(dtype, copy=False)
+    return deliver(_core._scan(ufunc, lines, dtype).reshape(a.shape).astype(dtype, copy=False), out)
 
 
 @method
 @implements(np.cumsum)
 def cumsum(a: Any, axis: int | None = None, dtype: Any = None, out: Any = None) -> Any:
     """The running sum along an axis, or of the flattened array."""
-    return deliver(accumulate(_core.add, asarray(a), axis, dtype), out)
+    return accumulate(_core.add, asarray(a), axis, dtype, out)
 
 
 @method
 @implements(np.cumprod)
 def cumprod(a: Any, axis: int | None = None, dtype: Any = None, out: Any = None) -> Any:
     """The running product along an axis, or of the flattened array."""
-    return deliver(accumulate(_core.multiply, asarray(a), axis, dtype), out)
+    return accumulate(_core.multiply, asarray(a), axis, dtype, out)
 
 
 def _cumulative(
-    run: Any, initial: int | None, x: Any, axis: int | None, dtype: Any
-) -> DeviceMatrix:
+    run: Any, initial: int | None, x: Any, axis: int | None, dtype: Any, out: Any
+) -> Any:
     if axis is None and np.ndim(x) > 1:
         raise ValueError("an array of more than one dimension needs an axis")
-    result = run(x, axis, dtype)
     if initial is None:
-        return result
-    shape = list(result.shape)
-    shape[axis or 0] = 1
-    return concatenate(
-        [full(shape, initial, result.dtype, device=result.device), result], axis or 0
-    )
+        return run(x, axis, dtype, out)
+    axis = normalize_axis_index(axis or 0, max(np.ndim(x), 1))
+    if out is not None:
+        run(x, axis, dtype, out[along(axis, slice(1, None))])
+        out[along(axis, 0)] = initial
+        return out
+    result = run(x, axis, dtype)
+    shape = (*result.shape[:axis], 1, *result.shape[axis + 1 :])
+    return concatenate([full(shape, initial, result.dtype, device=result.device), result], axis)
 
 
 @answers(np.cumulative_sum)
@@ -83,7 +91,7 @@ def cumulative_sum(
     include_initial: bool = False,
 ) -> Any:
     """The running sum, perhaps starting from zero."""
-    return deliver(_cumulative(cumsum, 0 if include_initial else None, x, axis, dtype), out)
+    return _cumulative(cumsum, 0 if include_initial else None, x, axis, dtype, out)
 
 
 @answers(np.cumulative_prod)
@@ -97,7 +105,7 @@ def cumulative_prod(
     include_initial: bool = False,
 ) -> Any:
     """The running product, perhaps starting from one."""
-    return deliver(_cumulative(cumprod, 1 if include_initial else None, x, axis, dtype), out)
+    return _cumulative(cumprod, 1 if include_initial else None, x, axis, dtype, out)
 
 
 @answers(np.diff)

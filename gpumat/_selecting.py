@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from gpumat import _core
 from gpumat._core import DeviceMatrix, asarray
-from gpumat._creation import on
+from gpumat._creation import on, weak_or_on
 from gpumat._dispatch import Unsupported, answers, device_of, implements
 from gpumat._elementwise import deliver
 from gpumat._indexing import (
@@ -22,6 +22,7 @@ from gpumat._indexing import (
 )
 from gpumat._joining import along
 from gpumat._methods import flat_index, method
+from gpumat._standard import result_type
 from gpumat._statistics import extremes
 
 __all__ = [
@@ -100,10 +101,15 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> DeviceMatrix:
     """Each item from the first choice whose condition holds."""
     if len(condlist) != len(choicelist) or not len(condlist):
         raise ValueError(f"select got {len(condlist)} conditions and {len(choicelist)} choices")
-    with device_of(condlist, choicelist):
-        for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
-            default = _core._where(condition, choice, default)
-    return default
+    with device_of(condlist, choicelist) as device:
+        *choices, default = (weak_or_on(device, value) for value in (*choicelist, default))
+        dtype = result_type(*choices, default)
+        result = (
+            on(device, default, dtype) if type(default) is DeviceMatrix else dtype.type(default)
+        )
+        for condition, choice in reversed(list(zip(condlist, choices, strict=True))):
+            result = _core._where(condition, choice, result)
+    return _core._in_order(result)
 
 
 def _confined(indices: DeviceMatrix, length: int, mode: str) -> DeviceMatrix:
@@ -249,16 +255,21 @@ def extract(condition: Any, arr: Any) -> DeviceMatrix:
     )
 
 
-@method
 @implements(np.choose)
 def choose(a: Any, choices: Any, out: Any = None, mode: str = "raise") -> Any:
     """Each item from the choice that `a` names."""
-    index = _confined(on(device_of(a, choices), a), len(choices), mode)
+    index = _confined(on(device_of(a, choices), _as_integers(a)), len(choices), mode)
     if mode == "raise" and index.size:
         lowest, highest = map(int, extremes(index))
         if lowest < 0 or highest >= len(choices):
             raise ValueError("invalid entry in choice array")
-    return deliver(select([index == i for i in range(len(choices))], list(choices), False), out)
+    return deliver(select([index == i for i in range(len(choices))], choices, choices[0]), out)
+
+
+def _size_of(shape: Any) -> int:
+    if (size := math.prod(map(int, shape))) >= 2**63:
+        raise ValueError(f"shape {tuple(shape)} has too many items for a flat position")
+    return size
 
 
 @implements(np.unravel_index)
@@ -266,8 +277,9 @@ def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[DeviceMat
     """The coordinates of flat positions."""
     flat = asarray(indices).astype(np.intp, casting="same_kind")
     lengths = tuple(map(int, shape)) if np.ndim(shape) else (int(shape),)
-    if flat.size and bool(((flat < 0) | (flat >= math.prod(lengths))).any()):
-        raise ValueError(f"an index is out of bounds for an array of size {math.prod(lengths)}")
+    size = _size_of(lengths)
+    if flat.size and bool(((flat < 0) | (flat >= size)).any()):
+        raise ValueError(f"an index is out of bounds for an array of size {size}")
     return unravel(flat, lengths) if order == "C" else unravel(flat, lengths[::-1])[::-1]
 
 
@@ -277,6 +289,7 @@ def ravel_multi_index(
 ) -> DeviceMatrix:
     """The flat positions of coordinates."""
     device = device_of(multi_index)
+    _size_of(dims)
     modes = [mode] * len(dims) if isinstance(mode, str) else mode
     flat: Any = 0
     outside: Any = False
@@ -331,5 +344,11 @@ class _Flat:
             put(self.base, self._places(key), value)
 
 
+def _choose_method(a: DeviceMatrix, *choices: Any, out: Any = None, mode: str = "raise") -> Any:
+    """The choices may also be given one by one."""
+    return choose(a, choices[0] if len(choices) == 1 else choices, out, mode)
+
+
+DeviceMatrix.choose = _choose_method  # type: ignore[method-assign, assignment]
 DeviceMatrix.flat = property(_Flat, lambda a, value: _Flat(a).__setitem__(..., value))
 DeviceMatrix.compress = lambda a, condition, axis=None, out=None: compress(condition, a, axis, out)  # type: ignore[method-assign, assignment]

@@ -1,6 +1,7 @@
 """Sorting, searching and sets. Every sort is stable, and a partition is a sort."""
 
 import math
+import operator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from gpumat import _core
 from gpumat._core import DeviceMatrix, asarray
 from gpumat._creation import on
-from gpumat._dispatch import answers, device_of, implements, run_on_host
+from gpumat._dispatch import Unsupported, answers, device_of, implements, run_on_host
 from gpumat._indexing import compact, true_positions
 from gpumat._joining import concatenate
 from gpumat._methods import method
@@ -37,8 +38,10 @@ __all__ = [
 ]
 
 
-def _narrowed(rows: DeviceMatrix) -> tuple[DeviceMatrix, int]:
-    """Long rows of integers less their minimum, if that saves bytes: each costs the sort a pass."""
+def _rows_to_sort(lines: DeviceMatrix) -> tuple[DeviceMatrix, int]:
+    """The lines as rows. Long ones of integers lose their minimum, which is returned too, if that
+    saves bytes: each costs the sort a pass."""
+    rows = lines.reshape(math.prod(lines.shape[:-1]), lines.shape[-1])
     if rows.dtype.kind in "iu" and rows.itemsize > 2 and rows.shape[1] >= 2**20 and rows.size:
         for part in (rows[0, :256], rows):  # a few items are enough to show a wide range
             low, high = map(int, extremes(part))
@@ -46,6 +49,13 @@ def _narrowed(rows: DeviceMatrix) -> tuple[DeviceMatrix, int]:
                 return rows, 0
         return (rows - low).astype(dtype), low
     return rows, 0
+
+
+def sorted_lines(lines: DeviceMatrix) -> DeviceMatrix:
+    """Sorted along the last axis, and in C order. Not for cpu."""
+    rows, low = _rows_to_sort(lines)
+    items = _core._sort(rows, False)[0].reshape(lines.shape)
+    return items if rows.dtype == lines.dtype else items.astype(lines.dtype) + low
 
 
 def _sort(a: DeviceMatrix, axis: int | None, gives_positions: bool) -> DeviceMatrix:
@@ -60,14 +70,11 @@ def _sort(a: DeviceMatrix, axis: int | None, gives_positions: bool) -> DeviceMat
         a, axis = a.reshape(-1), 0
     axis = normalize_axis_index(axis, a.ndim)
     lines = a.swapaxes(axis, -1)
-    n = lines.shape[-1]
-    rows, low = _narrowed(lines.reshape(math.prod(lines.shape[:-1]), n))
-    items, positions = _core._sort(rows, gives_positions)
-    if gives_positions:
-        items = _core._promise_bounds(positions.astype(np.int64), 0, n - 1, a.size == n)
-    elif rows.dtype != a.dtype:
-        items = items.astype(a.dtype) + low
-    return items.reshape(lines.shape).swapaxes(axis, -1)
+    if not gives_positions:
+        return _core._in_order(sorted_lines(lines).swapaxes(axis, -1), _core._axis_order(a))
+    positions = _core._sort(_rows_to_sort(lines)[0], True)[1]
+    positions = positions.reshape(lines.shape).swapaxes(axis, -1).astype(np.int64, "C")
+    return _core._promise_bounds(positions, 0, a.shape[axis] - 1, a.size == a.shape[axis])
 
 
 @answers(np.sort)
@@ -105,7 +112,8 @@ def argsort(
 
 def _check_kth(a: DeviceMatrix, kth: Any, axis: int | None) -> DeviceMatrix:
     length = a.size if axis is None else a.shape[normalize_axis_index(axis, a.ndim)]
-    if length and not all(-length <= k < length for k in np.ravel(np.asarray(kth)).tolist()):
+    places = map(operator.index, np.ravel(np.asarray(kth)).tolist())
+    if length and not all(-length <= k < length for k in places):
         raise ValueError(f"kth {kth} is out of bounds for size {length}")
     return a
 
@@ -159,6 +167,8 @@ def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Devi
     a, v = on(device, a), on(device, v)
     if side not in ("left", "right") or a.ndim != 1:
         raise ValueError(f"cannot search shape {a.shape} from side {side!r}")
+    if sorter is not None and np.shape(sorter) != a.shape:
+        raise ValueError(f"a sorter of shape {np.shape(sorter)} does not match shape {a.shape}")
     dtype = np.promote_types(a.dtype, v.dtype)
     haystack = on(device, a if sorter is None else a[sorter], dtype)
     places = _core._search(haystack, on(device, v, dtype).reshape(-1), side == "right")
@@ -170,15 +180,16 @@ def digitize(x: Any, bins: Any, right: bool = False) -> DeviceMatrix:
     """The bin that each value falls in."""
     x, side = on(device_of(x, bins), x), "left" if right else "right"
     bins = bins if type(bins) is DeviceMatrix else np.asarray(bins)  # whose check needs no wait
-    if bins.dtype.kind == "c":
-        raise TypeError("bins cannot be complex")
+    if "c" in (x.dtype.kind, bins.dtype.kind):
+        raise TypeError("digitize cannot take complex numbers")
     if bins.ndim != 1:
         raise ValueError(f"bins must be a vector, not of shape {bins.shape}")
     if (bins[1:] >= bins[:-1]).all():
         return searchsorted(bins, x, side)
-    if not (bins[1:] <= bins[:-1]).all():
-        raise ValueError("bins must be monotonically increasing or decreasing, with no NaN")
-    return len(bins) - searchsorted(bins[::-1], x, side)
+    if (bins[1:] <= bins[:-1]).all():
+        return len(bins) - searchsorted(bins[::-1], x, side)
+    np.digitize([], np.asarray(bins))  # raises, unless only NaNs spoil the order
+    raise Unsupported("with NaN among the bins")
 
 
 def run_starts(items: DeviceMatrix, equal_nan: bool = False) -> DeviceMatrix:

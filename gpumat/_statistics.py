@@ -99,6 +99,8 @@ def _variance(
             raise ValueError("ddof and correction cannot both be given")
         ddof = correction
     a = asarray(a)
+    if dtype is not None and (a.dtype.kind == "c" or np.dtype(dtype).kind != "f"):
+        raise Unsupported(f"of {a.dtype} in {np.dtype(dtype)}")
     dtype = np.dtype(dtype if dtype is not None else a.dtype if a.dtype.kind in "fc" else float)
     working = np.result_type(dtype, np.float32, 1j if a.dtype.kind == "c" else 1)
     if mean is None:
@@ -130,7 +132,7 @@ def var(
 ) -> Any:
     """The variance, in two passes: the mean, and then the squared distances from it."""
     result, dtype = _variance(a, axis, dtype, ddof, keepdims, where, mean, correction)
-    return deliver(result.astype(dtype, copy=False), out)
+    return deliver(result.astype(dtype, copy=False) if out is None else result, out)
 
 
 @method
@@ -149,7 +151,8 @@ def std(
 ) -> Any:
     """The standard deviation."""
     result, dtype = _variance(a, axis, dtype, ddof, keepdims, where, mean, correction)
-    return deliver(_core.sqrt(result).astype(dtype, copy=False), out)
+    result = _core.sqrt(result)
+    return deliver(result.astype(dtype, copy=False) if out is None else result, out)
 
 
 @answers(np.ptp)

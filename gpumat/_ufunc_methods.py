@@ -1,4 +1,4 @@
-"""reduce, accumulate, outer and at."""
+"""The methods and attributes of a ufunc."""
 
 import math
 from typing import Any
@@ -89,7 +89,14 @@ def accumulate(self: ufunc, array: Any, axis: int = 0, dtype: Any = None, out: A
     a, (out,) = on(device_of(array, out), array), out if isinstance(out, tuple) else (out,)
     if not _can_scan(self, a) or a.ndim == 0:
         return _on_host(self, "accumulate", a, axis, dtype, out)
-    return deliver(_scans.accumulate(self, a, axis, dtype), out)
+    return _scans.accumulate(self, a, axis, dtype, out)
+
+
+@_ufunc_method
+def reduceat(self: ufunc, array: Any, indices: Any, *args: Any, **options: Any) -> Any:
+    """Fold the slices between some indices. NumPy does this on the host."""
+    name = f"{self.__name__}.reduceat"
+    return fall_back(self.numpy.reduceat, name, (array, indices, *args), options)
 
 
 @_ufunc_method
@@ -130,6 +137,9 @@ def apply_at(self: ufunc, selection: Selection, operand: Any) -> None:
     dtype = self(
         view[:0], on(view.device, operand)[None][:0].reshape(0, *(1,) * (view.ndim - 1))
     ).dtype
+    if self is _core.add and view.dtype.kind in "iu":  # or uint64 and int64 would meet in float64
+        dtype = view.dtype
+        operand = on(view.device, operand).astype(dtype, copy=False)
     values = selection.spread(operand, dtype)
     if values.size == 0:
         return
@@ -150,6 +160,12 @@ def apply_at(self: ufunc, selection: Selection, operand: Any) -> None:
     _core._scatter(view, places, True, updated, ends[(..., *(None,) * len(rest))])
 
 
+def _can_combine_first(a: DeviceMatrix, operand: Any) -> bool:
+    """NumPy casts to a's type after each step, which can drop a fraction or an imaginary part."""
+    kind = (operand if hasattr(operand, "dtype") else np.asarray(operand)).dtype.kind
+    return kind in {"b": "b", "i": "biu", "u": "biu", "f": "biuf", "c": "biufc"}[a.dtype.kind]
+
+
 @_ufunc_method
 def at(self: ufunc, a: Any, indices: Any, b: Any = None, /) -> None:
     """Apply the operation in place, once for each occurrence of an index."""
@@ -160,7 +176,7 @@ def at(self: ufunc, a: Any, indices: Any, b: Any = None, /) -> None:
     if selection.is_distinct:
         current = read(selection)
         a[indices] = self(current) if b is None else self(current, b)
-    elif _can_scan(self, a) or is_difference:
+    elif (_can_scan(self, a) or is_difference) and _can_combine_first(a, b):
         if is_difference:
             b = -on(a.device, b, np.result_type(a.dtype, on(a.device, b).dtype))
         apply_at(_core.add if is_difference else self, selection, b)
@@ -168,5 +184,5 @@ def at(self: ufunc, a: Any, indices: Any, b: Any = None, /) -> None:
         _on_host(self, "at", a, indices, *(() if b is None else (b,)))
 
 
-for _attribute in ("nin", "nout", "nargs", "identity"):
+for _attribute in ("nin", "nout", "nargs", "identity", "signature", "types", "resolve_dtypes"):
     setattr(ufunc, _attribute, property(lambda self, name=_attribute: getattr(self.numpy, name)))  # type: ignore[misc]

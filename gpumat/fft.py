@@ -109,6 +109,12 @@ def _transform(
     if min(lengths) < 1:
         raise ValueError(f"invalid numbers of points for a transform: {lengths}")
 
+    order = _core._axis_order(a)
+    if not is_real and len(axes) > 1:  # which may then be taken as they lie in memory
+        length_of = dict(zip(axes, lengths, strict=True))
+        axes = [axis for axis in order if axis in length_of]
+        lengths = [length_of[axis] for axis in axes]
+
     # cuFFT's real inverse over several axes takes the input's symmetry on trust, as NumPy does not.
     is_split = (is_real and is_inverse) or _is_quicker_by_axes(lengths)
     cut = len(axes) - 1 if is_split else max(len(axes) - 3, 0)
@@ -116,11 +122,13 @@ def _transform(
         (lengths[i : min(i + 3, cut)], axes[i : min(i + 3, cut)], False) for i in range(0, cut, 3)
     ]
     passes.append((lengths[cut:], axes[cut:], is_real))
-    for own_lengths, own_axes, is_own_real in passes if is_inverse else passes[::-1]:
+    for own_lengths, own_axes, is_own_real in passes[:: -1 if is_real and not is_inverse else 1]:
         a = _pass(a, own_lengths, own_axes, is_own_real, is_inverse)
     if norm == "ortho":
-        return a * math.prod(lengths) ** -0.5
-    return a * (1 / math.prod(lengths)) if is_inverse != (norm == "forward") else a
+        a = a * math.prod(lengths) ** -0.5
+    elif is_inverse != (norm == "forward"):
+        a = a * (1 / math.prod(lengths))
+    return _core._in_order(a, order)
 
 
 def _public(function: Any, name: str, doc: str) -> Any:
@@ -133,17 +141,17 @@ def _family(name: str, is_real: bool, is_inverse: bool) -> tuple[Any, Any, Any]:
     ) -> Any:
         if n is not None and n < 1:
             raise ValueError(f"invalid number of points for a transform: {n}")
-        return deliver(_transform(a, [n], [axis], norm, is_real, is_inverse), out)
+        return deliver(_transform(a, [n], [axis], norm, is_real, is_inverse), out, "same_kind")
 
     def two(
         a: Any, s: Any = None, axes: Any = (-2, -1), norm: str | None = None, out: Any = None
     ) -> Any:
-        return deliver(_transform(a, s, axes, norm, is_real, is_inverse), out)
+        return deliver(_transform(a, s, axes, norm, is_real, is_inverse), out, "same_kind")
 
     def many(
         a: Any, s: Any = None, axes: Any = None, norm: str | None = None, out: Any = None
     ) -> Any:
-        return deliver(_transform(a, s, axes, norm, is_real, is_inverse), out)
+        return deliver(_transform(a, s, axes, norm, is_real, is_inverse), out, "same_kind")
 
     doc = f"The {'inverse ' * is_inverse}discrete Fourier transform{' of real data' * is_real}"
     return (
@@ -166,7 +174,7 @@ def hfft(
     a: Any, n: int | None = None, axis: int = -1, norm: str | None = None, out: Any = None
 ) -> Any:
     """The transform of data with Hermitian symmetry, whose spectrum is real."""
-    return deliver(irfft(asarray(a).conj(), n, axis, _OPPOSITE.get(norm, norm)), out)
+    return irfft(asarray(a).conj(), n, axis, _OPPOSITE.get(norm, norm), out)
 
 
 @answers(np.fft.ihfft)
@@ -174,7 +182,7 @@ def ihfft(
     a: Any, n: int | None = None, axis: int = -1, norm: str | None = None, out: Any = None
 ) -> Any:
     """The inverse of hfft."""
-    return deliver(rfft(a, n, axis, _OPPOSITE.get(norm, norm)).conj(), out)
+    return _core.conjugate(rfft(a, n, axis, _OPPOSITE.get(norm, norm)), out=out)
 
 
 def fftfreq(n: int, d: float = 1.0, *, dtype: Any = None, device: Where = None) -> DeviceMatrix:

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,7 +97,9 @@ def _flat(a: DeviceMatrix) -> DeviceMatrix:
 
 
 def _restacked(result: DeviceMatrix, like: DeviceMatrix) -> DeviceMatrix:
-    return result[0] if like.ndim == 2 else result.reshape(*like.shape[:-2], *result.shape[1:])
+    """In C order, as NumPy's results are and cuSOLVER's are not."""
+    result = result[0] if like.ndim == 2 else result.reshape(*like.shape[:-2], *result.shape[1:])
+    return _core._in_order(result)
 
 
 def _of_nothing(reference: Any, a: DeviceMatrix, *args: Any) -> Any:
@@ -181,7 +184,7 @@ def cholesky(a: Any, /, *, upper: bool = False) -> DeviceMatrix:
     if a.size == 0:
         return a.copy()
     factor = _restacked(_factorizations.cholesky(_flat(a.mT if upper else a)), a)
-    return factor.mT if upper else factor
+    return _core._in_order(factor.mT) if upper else factor
 
 
 def _pivots(a: Any) -> DeviceMatrix:
@@ -384,12 +387,11 @@ def matrix_power(a: Any, n: int) -> DeviceMatrix:
     square = asarray(a)
     if square.ndim < 2 or square.shape[-1] != square.shape[-2]:
         raise LinAlgError(f"shape {square.shape} is not that of square matrices")
-    if n == 0:
+    if operator.index(n) == 0:
         return _core._broadcast_to(
             eye(square.shape[-1], dtype=square.dtype, device=square.device), square.shape
         ).copy()
-    square = inv(square) if n < 0 else square
-    result = square.copy()
+    result = square = inv(square) if n < 0 else square
     for bit in f"{abs(n):b}"[1:]:
         result = result @ result if bit == "0" else result @ result @ square
     return result

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpumat import _core
 from gpumat._core import DeviceMatrix, asarray
-from gpumat._creation import inexact, on
+from gpumat._creation import inexact, on, weak_or_on
 from gpumat._dispatch import device_of, fall_back, named, special_functions
 from gpumat._standard import result_type
 
@@ -56,7 +56,7 @@ expit, gammaln = _core._expit, _core._gammaln
 def _floats(*operands: Any) -> list[DeviceMatrix]:
     """The operands in their common type, in double precision unless that is single."""
     device = device_of(operands)
-    arrays = [x if type(x) in (int, float, complex) else on(device, x) for x in operands]
+    arrays = [weak_or_on(device, x) for x in operands]
     dtype = result_type(*arrays)
     dtype = dtype if dtype.char in "fF" else np.promote_types(dtype, float)
     return [on(device, x, dtype) for x in arrays]

@@ -51,17 +51,22 @@ def close(got, want, rtol=1e-5, atol=0):
     np.testing.assert_allclose(got.to_numpy(), np.asarray(want), rtol, atol, strict=True)
 
 
+def check_order(got, want):
+    """Otherwise a write through got.ravel() would be lost."""
+    assert got.flags.c_contiguous or not np.asarray(want).flags.c_contiguous
+
+
 def agree(function, *hosts, compare=same):
     """function(xp, *arrays) gives NumPy's result and leaves its arguments as NumPy does."""
     ours, theirs = [up(h) for h in hosts], [h.copy("K") for h in hosts]
     got = function(gm, *ours)
     with np.errstate(all="ignore"):
         want = function(np, *theirs)
-    if isinstance(want, (tuple, list)):
-        for pair in zip(got, want, strict=True):
-            compare(*pair)
-    elif want is not None:
-        compare(got, want)
+    if not isinstance(want, (tuple, list)):
+        got, want = ([], []) if want is None else ([got], [want])
+    for pair in zip(got, want, strict=True):
+        compare(*pair)
+        check_order(*pair)
     for matrix, array in zip(ours, theirs, strict=True):
         compare(matrix, array)
 

@@ -284,6 +284,7 @@ def test_result_types_and_refusals_are_numpys(name):
 
 def test_comparisons_beyond_a_types_range():
     agree(lambda xp, x: [x < 300, x == -(2**80), x <= -200, x != 2**63], np.int8([-128, 0, 127]))
+    same(gm.less(-1, np.uint8(255)), np.True_)
     agree(
         lambda xp, x, y: [x < y, x == y, y <= x],
         np.int64([-1, 2**63 - 1, 5]),

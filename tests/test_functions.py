@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import agree, close, counting, ints, reals, same, up
+from helpers import agree, check_order, close, counting, ints, reals, same, up
 
 import gpumat as gm
 
@@ -33,7 +33,7 @@ split(x, 3, 1); array_split(v, 4); hsplit(x, [2, 9]); vsplit(x, 5); dsplit(t, [1
 array_split(x, 7); split(v, [9, -40, -1, 99]); split(v, xp.asarray([3])); hsplit(v, 3.0)
 expand_dims(t, [-1, 0, 2]); moveaxis(t, [0, -1], (2, 1)); moveaxis(t, 0, 1); flip(t, [1]); flip(e)
 take(x.T, [[7, -9]]); take(x.T, [999], mode='wrap'); take(x.T, 3); broadcast_arrays(t, 1, t[0, 0])
-unstack(t, axis=1); delete(x, [0, -1], 1)
+unstack(t, axis=1); delete(x, [0, -1], 1); delete(v, (0, 5)); delete(v, ()); delete(v, m[0])
 tile(x, (2, 1, 3)); tile(v, 0); repeat(x, 3, 0); repeat(i, i); repeat(x, [1, 0, 2, 0, 3], 0)
 roll(x, (1, -40), (0, 1)); roll(t, 7)
 pad(x, 2); pad(x, ((1, 0), (2, 3)), constant_values=((1, 2), (3, 4))); pad(t, 6, 'reflect')
@@ -48,11 +48,14 @@ fill_diagonal(x, 7); fill_diagonal(z, [1, 2, 3])
 take(x, i); take(x, i, 1); take(t, [[7, -9]], 1, mode='wrap'); take(v, i * 9, mode='clip')
 take_along_axis(x, x.argsort(), 1); take_along_axis(x, y.argmax(0)[None], 0)
 put(x, i * 3, v); put_along_axis(x, y.argmax(1)[:, None], 9, 1); putmask(x, m, [7, 8])
-copyto(x, v, where=m); copyto(t, 3); copyto(x, y[0])
+copyto(x, v, where=m); copyto(t, 3); copyto(x, y[0]); copyto(z, 7, where=[0, 1, 1, 0])
 nonzero(t); flatnonzero(m); argwhere(t); argwhere(e); where(m); count_nonzero(x, 0)
 compress([0, 1, 1], x, 0); extract(m, x)
 select([m, x > 0], [y, v], 9); choose(i % 2, [i, -i]); unravel_index(i, (3, 3))
-ravel_multi_index((i, i % 2), (9, 2))
+choose(m, (x, 2)); choose(m.T, (x.T, y.T), out=y.T.astype('int8')); select([m, ~m], [m, x], 1j)
+ravel_multi_index((i, i % 2), (9, 2)); take(x, [1, 2], out=t[0, 0, :2].astype('int16'))
+cumsum(x / 3, 1, out=h); cumsum(v / 2, out=i[:33]); var(t, 0, out=t[0]); median(t, 1, out=t[:, 0])
+cumulative_sum(v[1:] / 2, out=i[:33], include_initial=True)
 cumsum(t); cumsum(x, 0); cumsum(m, 1); cumprod(z, 1); cumsum(t, 1, 'int8')
 cumulative_sum(x, axis=1, include_initial=True); cumulative_prod(v[:9]); cumsum(e)
 diff(x); diff(t, 2, 1, prepend=0); diff(m); gradient(x); gradient(t, 0.5, axis=1); trapezoid(x, v)
@@ -69,10 +72,11 @@ unique(t[:, :, 0] > 0, True, True, True, axis=1); unique_counts(h); unique_inver
 median(x, 1); median(t); median(h, 0); nanmedian(h, 1); quantile(x, 0.3)
 quantile(t, [0.1, 0.5, 1], (0, 2), keepdims=True); nanquantile(h, [0.25], 1)
 percentile(x, 40, 0, method='nearest'); percentile(v, [10, 55], method='midpoint')
-nanpercentile(h, 90, method='higher')
+nanpercentile(h, 90, method='higher'); percentile(t, [10, 55], 2); percentile(x, (25, 75))
+nanpercentile(i, i[:3]); quantile(i, [0, 1], method='midpoint'); median(t, 0); quantile(t, 1, 2)
 bincount(i); bincount(i, i / 2, 12); bincount(i * 999, i / 2); histogram(x)
 histogram(v, [-3, 0, 1, 4], density=True); histogram(x, 3, (-2, 2), weights=y)
-histogram_bin_edges(t)
+histogram_bin_edges(t); histogram(t, 7, xp.asarray([0.1, 3], 'float32'))
 interp(h / 3, xp.arange(-1, 2), v[:3]); interp(x, [0, 1], [2, 5], -1, 9); convolve(v, v[:4])
 convolve(v[:4], v, 'same'); convolve(i, i[:5], 'valid'); correlate(z[0, :2], z[1], 'same')
 correlate(v, v[:6], 'full'); convolve(-v, [1, np.inf, 2]); correlate(i, [np.nan, 1], 'same')
@@ -85,15 +89,19 @@ fmax.reduce(h * np.nan); fmin.reduce(h.astype('float16'), 1); nanvar(h.astype('f
 nan_to_num(h / x); nan_to_num(h, False, 7); nan_to_num(z / z.real, posinf=1, neginf=-1)
 isposinf(h / x); isneginf(h / x)
 isclose(x, x + 1e-6); isclose(h / x, h / x, equal_nan=True); isclose(t, 1); allclose(x, y)
-array_equal(h, h, True); array_equal(x, x.T); array_equiv(v, v[None])
+isclose(x, y, [0.5] * 33); array_equal(h, h, True); array_equal(x, x.T); array_equiv(v, v[None])
 dot(x, y.T); dot(v, v); dot(t, t.mT); dot(2, v); vdot(z, z.T); inner(x, y); inner(t, t); outer(v, i)
 kron(x[:2], t); tensordot(t, t, ((0, 2), (0, 2))); tensordot(v, v, 0)
 vecdot(z, z[0]); matvec(t, t[:, 0]); vecmat(t[:, :, 0], t); cross(t, t[::-1], axis=0); angle(z)
+vecdot(x, v, keepdims=True); matvec(x, v, h[:, 0]); vecmat(v, x.T, out=h[:, 0])
 angle(m); angle(-h, True); sinc(v / 3); isreal(z); iscomplex(x)
 einsum('ij,kj->ik', x, y); einsum('ij,ij->i', x, y); einsum('ii', z); einsum('ii->i', z)
 einsum('...j,...j', t, t); einsum('bij,bkj->kbi', t, t)
 einsum('ij,kj,kl', x, y, x); einsum('i,j', v, i); einsum('ijk->j', t)
 einsum(t, [0, 1, 2], t[0], [1, 2], [2, 0]); einsum('ij,ij,j->', x, y[:1], v)
+einsum('ij,kj->ki', x, y); einsum('ij,jk', x[:, :1], y[:1])
+einsum('ij,j', x, v / 2, out=i[:5], casting='unsafe')
+einsum('ij,j', x, y[0] / 3, out=h[:, 0]); einsum('ij,kj', x.T, y.T, order='C')
 add.reduce(t, (0, 1)); maximum.reduce(x); bitwise_or.reduce(t, None); logaddexp.reduce(x, 1)
 logical_and.reduce(m, keepdims=True)
 maximum.accumulate(h, 1); add.accumulate(t); logical_xor.accumulate(m, 1); subtract.outer(v, t)
@@ -112,6 +120,7 @@ z.trace(); z.diagonal(); x.compress([1], 1); x.put([3], 9)
 x.view('int32'); x.view('uint8'); z.view('float32'); x[:, :32].copy().view('complex64'); x.flat[7]
 x.T.flat[3:40:5]; x.T.flat.__setitem__([1, 9], 5); x.tobytes('F'); x.T.flat[-1]; x.flat[::-1]
 x.T.flat[m.ravel()]; x.flat[...]; x.flat[9:2]; x.T.flat[[[1, -2]]]; x.flat.__setitem__(-3, 5)
+x.clip(1); (i % 3).choose(i, -i, 7); z.conj(); x.conjugate()
 x.T.flat.__setitem__(np.s_[::6], [7, 8]); x.flat.__setitem__(m.ravel(), v); e.flat[:]
 """
 
@@ -127,6 +136,7 @@ def compare(got, want):
     elif isinstance(want, (np.ndarray, np.generic)):
         tolerance = 16 * np.finfo(want.dtype).eps if want.dtype.kind in "fc" else 0
         close(got, want, tolerance, tolerance)
+        check_order(got, want)
     else:
         assert got == want
 
@@ -144,6 +154,33 @@ def test_matches_numpy_with_no_fallback(call):
         assert grown["fallbacks"] == 0
         for name, host in theirs.items():
             compare(ours[name], host)
+
+
+ORDERED = """
+sort(t, 0); sort(t); argsort(t, 1, stable=True); cumsum(t, 0); cumprod(t, 2); pad(t, 1)
+concatenate([t, t], 1); concatenate([t, t[:, :1]], 1); stack([t, t]); diff(t, prepend=0)
+zeros_like(t, shape=(2, 3, 6)); ones_like(t, order='A', shape=(2, 3)); select([t > 0], [t])
+einsum('ijk,ijk->ik', t, t); einsum('ijk,ljk->jil', t, t); einsum('ijk,k', t, t[0, 0], order='A')
+"""
+
+
+@pytest.mark.parametrize("axes", [(0, 1, 2), (2, 1, 0), (1, 2, 0)], ids=str)
+def test_results_keep_numpys_order_of_axes(axes):
+    host = ints(3, 4, 5, dtype="int32").transpose(axes)
+    for call in split(ORDERED):
+        got, want = (eval(f"xp.{call}", {"xp": xp, "t": xp.array(host)}) for xp in (gm, np))
+        same(got, want)
+        assert list(np.argsort(got.strides)) == list(np.argsort(want.strides)), call
+
+
+def test_a_write_through_a_flattened_sort_is_kept():
+    def program(xp, x):
+        results = [xp.sort(x, 0), xp.argsort(x, 0, stable=True)]
+        for result in results:
+            result.ravel()[::2] = 0
+        return results
+
+    agree(program, ints(5, 33))
 
 
 @pytest.mark.parametrize(
@@ -178,6 +215,20 @@ def test_matches_numpy_with_no_fallback(call):
         ("digitize(v, [0, 2, 1])", ValueError),
         ("digitize(v, [np.nan, 0, 1])", ValueError),
         ("digitize(v, 3)", ValueError),
+        ("digitize(z, [1, 2])", TypeError),
+        ("delete(v, True)", ValueError),
+        ("delete(v, [True, False])", ValueError),
+        ("choose(v * 0, [1, 2])", TypeError),
+        ("partition(v, 1.5)", TypeError),
+        ("searchsorted(v, 1, sorter=[0, 1])", ValueError),
+        ("isposinf(z)", TypeError),
+        ("ravel_multi_index(([0], [0]), (2**62, 2))", ValueError),
+        ("unravel_index(i, (2**32, 2**31))", ValueError),
+        ("linalg.matrix_power(z, 1.5)", TypeError),
+        ("round(v, 1, i[:33])", TypeError),
+        ("einsum('i,i', v, v, dtype='float32')", TypeError),
+        ("einsum('i', v, unknown=1)", TypeError),
+        ("einsum(v, [-1])", ValueError),
         ("digitize(v, [1j, 2])", TypeError),
         ("copyto(t, 1.5)", TypeError),
         ("einsum('ij,jk', x, y)", ValueError),
@@ -234,6 +285,10 @@ def test_many_updates_at_few_and_many_places():
     )
 
 
+def test_updates_leave_other_large_integers_alone():
+    agree(lambda xp, x: xp.add.at(x, [0, 0], 1), np.array([5, 2**60 + 1], "uint64"))
+
+
 @pytest.fixture
 def fallbacks(device, monkeypatch, recwarn):
     monkeypatch.setattr("gpumat._dispatch._warned", set())
@@ -259,6 +314,33 @@ def test_a_fallback_writes_back_what_it_changes(tmp_path):
     same(out, np.divide.accumulate(reals(9)))
     gm.savetxt(tmp_path / "a; b.txt", up(ints(3, 4)))
     same(gm.loadtxt(tmp_path / "a; b.txt", dtype="float32"), ints(3, 4))
+
+
+@pytest.mark.usefixtures("fallbacks")
+@pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
+@pytest.mark.parametrize(
+    "call",
+    [
+        "add.reduceat(v, [0, 4, 2, 30])",
+        "add.at(i, i, 0.75)",
+        "multiply.at(v, i, 1j)",
+        "digitize(v, [-1, 2, np.nan])",
+        "var(t, 0, 'int8')",
+        "std(z, dtype='complex128')",
+    ],
+)
+def test_rare_arguments_are_left_to_numpy(call):
+    names = arrays()
+    agree(
+        lambda xp, *given: eval(
+            f"xp.{call}", {"xp": xp, "np": np, **dict(zip(names, given, strict=True))}
+        ),
+        *names.values(),
+    )
+
+
+def test_an_empty_list_has_no_type_to_refuse():
+    same(gm.bincount([], minlength=2), np.bincount([], minlength=2))
 
 
 def test_a_list_that_holds_itself_is_refused():

@@ -96,6 +96,19 @@ int gmpy_parse_axis_list(gmpy_axis_list *out, PyObject *object, int ndim)
     return 0;
 }
 
+int gmpy_parse_permutation(gm_order *out, PyObject *object, int ndim)
+{
+    gmpy_axis_list axes;
+    if (gmpy_parse_axis_list(&axes, object, ndim))
+        return -1;
+    *out = axes.order;
+    if (axes.count == ndim)
+        return 0;
+    PyErr_Format(PyExc_ValueError, "the axes %R are not a permutation of %d dimensions", object,
+                 ndim);
+    return -1;
+}
+
 int gmpy_parse_axes(gm_axes *out, PyObject *object, int ndim)
 {
     gmpy_axis_list listed;

@@ -137,6 +137,8 @@ typedef struct {
 
 /* The same from any sequence, with their order. */
 int gmpy_parse_axis_list(gmpy_axis_list *out, PyObject *, int ndim);
+/* Every axis once. None means C order. */
+int gmpy_parse_permutation(gm_order *out, PyObject *, int ndim);
 /* "K" and "A" go by `like`. NULL means "K". */
 int gmpy_parse_order(gm_order *out, const char *letter, const gm_layout *like, int itemsize);
 /* Whether the array has that order without a copy, or -1. */
@@ -307,10 +309,10 @@ extern PyType_Slot gmpy_operator_slots[], gmpy_indexing_slots[], gmpy_scalar_slo
 extern PyMethodDef gmpy_dispatch_methods[], gmpy_view_methods[], gmpy_scalar_methods[],
     gmpy_reduce_methods[], gmpy_dlpack_methods[];
 extern PyMethodDef gmpy_create_functions[], gmpy_convert_functions[], gmpy_inquiry_functions[],
-    gmpy_operator_functions[], gmpy_view_functions[], gmpy_reduce_functions[],
-    gmpy_matmul_functions[], gmpy_forward_functions[], gmpy_primitive_functions[],
-    gmpy_dlpack_functions[], gmpy_cuda_interface_functions[], gmpy_cuda_module_functions[],
-    gmpy_streaming_functions[];
+    gmpy_order_functions[], gmpy_operator_functions[], gmpy_view_functions[],
+    gmpy_reduce_functions[], gmpy_matmul_functions[], gmpy_forward_functions[],
+    gmpy_primitive_functions[], gmpy_dlpack_functions[], gmpy_cuda_interface_functions[],
+    gmpy_cuda_module_functions[], gmpy_streaming_functions[];
 extern PyGetSetDef gmpy_view_attributes[], gmpy_cuda_interface_attributes[];
 
 /* Another view of a matrix's buffer. */

@@ -54,11 +54,11 @@ static PyObject *ones(PyObject *module, PyObject *arguments, PyObject *keywords)
 
 static PyObject *empty_like(PyObject *module, PyObject *arguments)
 {
-    PyObject *model, *dtype_argument, *device;
+    PyObject *model, *dtype_argument, *device, *extents = NULL;
     const char *letter;
     gm_dtype dtype;
-    if (!PyArg_ParseTuple(arguments, "OOsO:empty_like", &model, &dtype_argument, &letter,
-                          &device) ||
+    if (!PyArg_ParseTuple(arguments, "OOsO|O:empty_like", &model, &dtype_argument, &letter, &device,
+                          &extents) ||
         gmpy_parse_dtype(&dtype, dtype_argument))
         return NULL;
     gm_layout layout;
@@ -76,9 +76,16 @@ static PyObject *empty_like(PyObject *module, PyObject *arguments)
     gm_context *context =
         device == Py_None ? gmpy_common_context(&model, 1) : gmpy_parse_device(device);
     gm_order order;
-    return !context || gmpy_parse_order(&order, letter, &layout, itemsize)
-               ? NULL
-               : gmpy_empty(context, dtype, &layout, &order);
+    gm_layout shape = layout;
+    if (!context || gmpy_parse_order(&order, letter, &layout, itemsize) ||
+        (extents && gmpy_parse_shape(&shape, extents)))
+        return NULL;
+    if (shape.ndim != layout.ndim) {
+        char asked = (char)(letter[0] & ~' ');
+        bool is_fortran = asked == 'F' || (asked == 'A' && order.axes[0]);
+        order = is_fortran ? gm_order_f(shape.ndim) : gm_order_c();
+    }
+    return gmpy_empty(context, dtype, &shape, &order);
 }
 
 static PyObject *count_on_host(gm_context *context, const gm_layout *shape, gm_dtype dtype,
@@ -134,8 +141,8 @@ PyMethodDef gmpy_create_functions[] = {
     GMPY_WITH_KEYWORDS("zeros", zeros, "zeros" SIGNATURE "A new matrix of zeros."),
     GMPY_WITH_KEYWORDS("ones", ones, "ones" SIGNATURE "A new matrix of ones."),
     {"_empty_like", empty_like, METH_VARARGS,
-     "_empty_like(model, dtype, order, device, /)\n--\n\nA new matrix with an array's shape and "
-     "order of axes."},
+     "_empty_like(model, dtype, order, device, shape=..., /)\n--\n\nA new matrix with an array's "
+     "order of axes, and by default its shape."},
     {"_positions", positions, METH_VARARGS,
      "_positions(shape, device, /)\n--\n\nThe int64 items 0, 1, ..., which fuse with their "
      "readers."},

@@ -208,6 +208,16 @@ static PyObject *matrix_fill(PyObject *self, PyObject *value)
                : Py_NewRef(Py_None);
 }
 
+static PyObject *matrix_conjugate(PyObject *self, PyObject *unused)
+{
+    return gm_is_complex(gmpy_array(self)->dtype) ? gmpy_apply(GM_OP_conjugate, &self, NULL)
+                                                  : Py_NewRef(self);
+}
+
+#define CONJUGATE(name)                   \
+    {name, matrix_conjugate, METH_NOARGS, \
+     name "($self, /)\n--\n\nThe complex conjugate; a real matrix is its own."}
+
 static PyObject *matrix_free(PyObject *self, PyObject *unused)
 {
     return GMPY_RUN(gmpy_context(self), gm_array_free(gmpy_array(self))) ? NULL
@@ -249,6 +259,8 @@ static PyMethodDef own_methods[] = {
     GMPY_WITH_KEYWORDS(
         "__array__", matrix_array,
         "__array__($self, /, dtype=None, copy=None)\n--\n\nA copy as a NumPy array."),
+    CONJUGATE("conj"),
+    CONJUGATE("conjugate"),
     {"fill", matrix_fill, METH_O, "fill($self, value, /)\n--\n\nSet every item to value."},
     {"free", matrix_free, METH_NOARGS,
      "free($self, /)\n--\n\nGive the memory back now. Using this matrix or any view of it then "

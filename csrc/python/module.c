@@ -38,11 +38,11 @@ static int execute(PyObject *module)
         gmpy_ufunc_init(module) || gmpy_kernel_init(module))
         return -1;
     PyMethodDef *tables[] = {
-        gmpy_create_functions,   gmpy_convert_functions,        gmpy_inquiry_functions,
-        gmpy_operator_functions, gmpy_view_functions,           gmpy_reduce_functions,
-        gmpy_matmul_functions,   gmpy_forward_functions,        gmpy_primitive_functions,
-        gmpy_dlpack_functions,   gmpy_cuda_interface_functions, gmpy_cuda_module_functions,
-        gmpy_streaming_functions};
+        gmpy_create_functions,      gmpy_convert_functions,  gmpy_order_functions,
+        gmpy_inquiry_functions,     gmpy_operator_functions, gmpy_view_functions,
+        gmpy_reduce_functions,      gmpy_matmul_functions,   gmpy_forward_functions,
+        gmpy_primitive_functions,   gmpy_dlpack_functions,   gmpy_cuda_interface_functions,
+        gmpy_cuda_module_functions, gmpy_streaming_functions};
     for (int i = 0; i < GM_COUNT(tables); i++)
         if (PyModule_AddFunctions(module, tables[i]) < 0)
             return -1;

@@ -18,7 +18,7 @@ static bool is_comparison(gm_op op)
 static int compare_out_of_range(call *made, const gmpy_operand *operands, int which)
 {
     if (!is_comparison(made->root.op) || operands[which].type != GMPY_WEAK_INT ||
-        !gmpy_is_matrix(operands[!which].object) || !PyErr_ExceptionMatches(PyExc_OverflowError) ||
+        operands[!which].type >= GM_DTYPE_COUNT || !PyErr_ExceptionMatches(PyExc_OverflowError) ||
         gm_is_inexact(operands[!which].type))
         return -1;
     PyErr_Clear();
@@ -106,7 +106,9 @@ static int assign_where(const gm_array *out, const gm_term *value, PyObject *mas
             old = gm_term_array(out, out->dtype);
     gm_term term = {GM_TERM_CALL, out->dtype, .op = GM_OP_where, .result = out->dtype,
                     .inputs = {&chosen, value, &old}};
-    int result = gmpy_check_cast(gmpy_array(matrix)->dtype, GM_BOOL, NPY_SAFE_CASTING, "where=")
+    bool is_untyped = PyList_Check(mask) || PyTuple_Check(mask) || PyLong_Check(mask);
+    int result = gmpy_check_cast(gmpy_array(matrix)->dtype, GM_BOOL,
+                                 is_untyped ? NPY_UNSAFE_CASTING : NPY_SAFE_CASTING, "where=")
                      ? -1
                      : gmpy_assign(out, &term);
     Py_DECREF(matrix);

@@ -78,14 +78,10 @@ static PyObject *matrix_transpose(PyObject *self, PyObject *arguments)
     PyObject *given = sequence_in(arguments);
     if (!PyTuple_Size(arguments) || given == Py_None)
         return matrix_T(self, NULL);
-    int ndim = gmpy_array(self)->layout.ndim;
-    gmpy_axis_list axes;
-    if (gmpy_parse_axis_list(&axes, given, ndim))
-        return NULL;
-    if (axes.count != ndim)
-        return PyErr_Format(PyExc_ValueError, "the axes %R are not a permutation of %d dimensions",
-                            given, ndim);
-    return gmpy_permuted(self, &axes.order);
+    gm_order order;
+    return gmpy_parse_permutation(&order, given, gmpy_array(self)->layout.ndim)
+               ? NULL
+               : gmpy_permuted(self, &order);
 }
 
 PyObject *gmpy_squeeze(PyObject *self, PyObject *chosen)
