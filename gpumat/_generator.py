@@ -1,47 +1,48 @@
-"""A counter-based random generator. Item i of a draw depends on the seed and its counter alone, so
-a draw fuses with its readers, and one seed gives one stream on every device."""
+"""The distributions of random numbers, and random samples."""
 
 import math
 import operator
-import threading
+import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from gpumat import _core, linalg, special
+from gpumat._comparing import allclose
 from gpumat._core import Device, DeviceMatrix, asarray
 from gpumat._creation import on
 from gpumat._dispatch import device_of
 from gpumat._elementwise import deliver
 from gpumat._joining import along
+from gpumat._random_stream import Stream, shape_of
 from gpumat._selecting import take_along_axis
 
-_advancing = threading.Lock()
 # A short order sorts random keys. A long one is a cipher, which mixes well only over many items.
 _SHORTEST_CIPHERED_ORDER = 2**16
 _SMALLEST_PLAIN_SHAPE = 0.1  # below this, a gamma variate can underflow
 
 
-def _shape_of(size: Any, *parameters: Any) -> tuple[int, ...]:
-    shapes = [
-        np.shape(parameter) for parameter in parameters if type(parameter) not in (int, float)
-    ]
-    if type(size) is int and size >= 0 and not shapes:
-        return (size,)
-    if size is None:
-        return np.broadcast_shapes(*shapes)
-    shape = (
-        tuple(map(operator.index, size))
-        if type(size) is tuple or (hasattr(size, "__len__") and np.ndim(size))
-        else (operator.index(size),)
-    )
-    if min(shape, default=0) < 0 or (shapes and np.broadcast_shapes(shape, *shapes) != shape):
-        raise ValueError(f"cannot draw shape {shape} with parameters of shapes {shapes}")
-    return shape
-
-
 def _parameter(value: Any) -> Any:
-    return np.asarray(value) if isinstance(value, (list, tuple)) else value
+    """In float64, in which no difference or sum of small integers wraps round."""
+    if type(value) in (int, float):
+        return value
+    return (
+        value.astype(float, copy=False) if type(value) is DeviceMatrix else np.asarray(value, float)
+    )
+
+
+def _bound(value: Any) -> Any:
+    if np.ndim(value) == 0:
+        return int(value)
+    return value if type(value) is DeviceMatrix else np.asarray(value)
+
+
+def _wrapped(value: Any, device: Device) -> Any:
+    """Modulo 2**64."""
+    if type(value) is int:
+        return np.uint64(value % 2**64)
+    return on(device, value).astype(np.uint64)
 
 
 def _require(holds: Any, message: str) -> None:
@@ -55,44 +56,30 @@ def _nonnegative(value: Any, name: str) -> Any:
     return value
 
 
-class Generator:
-    """Random numbers on a device, with the methods of numpy.random.Generator."""
+def _into(out: Any, size: Any, dtype: Any, draw: Callable[[Any], DeviceMatrix]) -> Any:
+    """A draw of that size and type, or else of out's shape and on its device."""
+    if np.dtype(dtype).kind != "f":
+        raise TypeError(f"this distribution has no variates of {np.dtype(dtype)}")
+    if out is None:
+        return draw(size).astype(dtype, copy=False)
+    with device_of(out):
+        return deliver(draw(out.shape).astype(dtype, copy=False), out, "same_kind")
 
-    def __init__(self, seed: Any = None) -> None:
-        sequence = (
-            seed if isinstance(seed, np.random.SeedSequence) else np.random.SeedSequence(seed)
-        )
-        self._sequence, self._key, self._counter = (
-            sequence,
-            sequence.generate_state(1, np.uint64)[0],
-            0,
-        )
+
+class Generator(Stream):
+    """Random numbers on a device, with the methods of numpy.random.Generator."""
 
     def __repr__(self) -> str:
         return "gpumat.random.Generator(Philox4x32-10)"
 
-    def spawn(self, n_children: int) -> "list[Generator]":
-        """Independent generators."""
-        return [Generator(child) for child in self._sequence.spawn(n_children)]
-
-    def _fresh(self, shape: tuple[int, ...], device: Device) -> DeviceMatrix:
-        """64 fresh bits for each item."""
-        count = math.prod(shape)
-        with _advancing:
-            first, self._counter = self._counter, self._counter + count
-        return _core._draw_bits(_core._counters(shape, first, device), self._key)
-
-    def _bits(self, size: Any, *parameters: Any) -> DeviceMatrix:
-        return self._fresh(_shape_of(size, *parameters), device_of(*parameters))
-
-    def _open_uniform(self, size: Any, *parameters: Any) -> DeviceMatrix:
-        return ((self._bits(size, *parameters) >> 12).astype(float) + 0.5) * 2.0**-52
-
     def random(self, size: Any = None, dtype: Any = np.float64, out: Any = None) -> Any:
         """Uniform in [0, 1)."""
-        digits = np.finfo(dtype).nmant + 1
-        bits = self._bits(size if out is None else out.shape, *([out] if out is not None else []))
-        return deliver((bits >> (64 - digits)).astype(dtype) * 2.0**-digits, out)
+
+        def draw(size: Any) -> DeviceMatrix:
+            digits = np.finfo(dtype).nmant + 1
+            return (self._bits(size) >> (64 - digits)).astype(dtype) * 2.0**-digits
+
+        return _into(out, size, dtype, draw)
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> DeviceMatrix:
         """Uniform in [low, high)."""
@@ -108,34 +95,33 @@ class Generator:
         endpoint: bool = False,
     ) -> DeviceMatrix:
         """Uniform whole numbers in [low, high), or in [0, low)."""
-        low, high = (0, _parameter(low)) if high is None else (_parameter(low), _parameter(high))
-        is_single = np.ndim(low) == np.ndim(high) == 0
-        limits = (0, 1) if np.dtype(dtype) == bool else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-        if is_single:
-            low, high = int(low), int(high)
-        last = high if endpoint else high - 1
+        device = device_of(low, high)
+        low, high = (0, _bound(low)) if high is None else (_bound(low), _bound(high))
+        is_single, extra = type(low) is type(high) is int, int(bool(endpoint))
+        least, most = (
+            (0, 1) if np.dtype(dtype) == bool else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        )
+        shape = shape_of(size, low, high)
+        is_ordered = low <= high if endpoint else low < high
         _require(
-            (limits[0] <= low) & (low <= last) & (last <= limits[1]),
+            0 in shape or (least <= low) & is_ordered & (high <= most + 1 - extra),
             f"low and high leave no values, or exceed {np.dtype(dtype)}",
         )
-        bits = self._bits(size, low, high)
-        span: Any
-        start: Any
-        if is_single:
-            span, start = np.uint64((last - low + 1) % 2**64), np.uint64(low % 2**64)
-        else:
-            span, start = (
-                on(bits.device, value).astype(np.uint64) for value in (last - low + 1, low)
-            )
+        bits, start = self._fresh(shape, device), _wrapped(low, device)
+        span = (
+            _wrapped(high - low + extra, device)
+            if is_single
+            else _wrapped(high, device) - start + extra
+        )
         offset = bits if is_single and span == 0 else _core._draw_scaled(bits, span)
         if not is_single or span > 2**32:  # 64 more bits keep the bias below 2**-64
             lower = bits * span
-            offset = offset + (
-                lower + _core._draw_scaled(self._bits(bits.shape, bits), span) < lower
-            )
-        result = (offset + start).astype(dtype)
+            offset = offset + (lower + _core._draw_scaled(self._fresh(shape, device), span) < lower)
+        if not is_single:  # a span of 2**64 has wrapped round to 0
+            return (_core._where(span == 0, bits, offset) + start).astype(dtype)
+        result, last = (offset + start).astype(dtype), high - 1 + extra
         return (
-            _core._promise_bounds(result, low, last) if is_single and abs(last) < 2**63 else result
+            _core._promise_bounds(result, low, last) if abs(last) < 2**63 and bits.size else result
         )
 
     def _normal(self, size: Any, dtype: Any, *parameters: Any) -> DeviceMatrix:
@@ -149,9 +135,7 @@ class Generator:
 
     def standard_normal(self, size: Any = None, dtype: Any = np.float64, out: Any = None) -> Any:
         """Normal, with mean 0 and variance 1."""
-        return deliver(
-            self._normal(size, dtype) if out is None else self._normal(out.shape, dtype, out), out
-        )
+        return _into(out, size, dtype, lambda size: self._normal(size, dtype))
 
     def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> DeviceMatrix:
         """Normal, with a mean and a standard deviation."""
@@ -162,22 +146,37 @@ class Generator:
         return _core.exp(self.normal(mean, sigma, size))
 
     def multivariate_normal(
-        self, mean: Any, cov: Any, size: Any = None, **options: Any
+        self,
+        mean: Any,
+        cov: Any,
+        size: Any = None,
+        check_valid: str = "warn",
+        tol: float = 1e-8,
+        *,
+        method: str = "svd",
     ) -> DeviceMatrix:
-        """Normal vectors with a mean and a covariance matrix."""
+        """Normal vectors with a mean and a covariance matrix. Every method uses eigh."""
         cov = on(device_of(mean, cov), cov, float)
+        if np.ndim(mean) != 1 or cov.shape != (len(mean),) * 2:
+            raise ValueError(f"a mean of shape {np.shape(mean)} does not suit a cov of {cov.shape}")
         values, vectors = linalg.eigh(cov)
+        factor = vectors * _core.sqrt(_core.maximum(values, 0))
+        if check_valid != "ignore" and not allclose(factor @ factor.T, cov, tol, tol):
+            message = "covariance is not symmetric positive-semidefinite"
+            _require(check_valid == "warn", message)
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
         with cov.device:
-            noise = self.standard_normal((*_shape_of(size), len(cov)))
-        return noise @ (vectors * _core.sqrt(_core.maximum(values, 0))).T + mean
+            return self.standard_normal((*shape_of(size), len(cov))) @ factor.T + mean
 
     def exponential(self, scale: Any = 1.0, size: Any = None) -> DeviceMatrix:
         """Exponential, with a mean."""
         return -_core.log(self._open_uniform(size, scale)) * _nonnegative(scale, "scale")
 
-    def standard_exponential(self, size: Any = None, dtype: Any = np.float64) -> DeviceMatrix:
-        """Exponential, with mean 1."""
-        return self.exponential(1.0, size).astype(dtype, copy=False)
+    def standard_exponential(
+        self, size: Any = None, dtype: Any = np.float64, method: str = "zig", out: Any = None
+    ) -> Any:
+        """Exponential, with mean 1. Every method inverts the distribution."""
+        return _into(out, size, dtype, lambda size: self.exponential(1.0, size))
 
     def laplace(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> DeviceMatrix:
         """Double exponential."""
@@ -228,9 +227,11 @@ class Generator:
         )
         return draws * _nonnegative(scale, "scale")
 
-    def standard_gamma(self, shape: Any, size: Any = None, dtype: Any = np.float64) -> DeviceMatrix:
+    def standard_gamma(
+        self, shape: Any, size: Any = None, dtype: Any = np.float64, out: Any = None
+    ) -> Any:
         """Gamma, with scale 1."""
-        return self.gamma(shape, 1.0, size).astype(dtype, copy=False)
+        return _into(out, size, dtype, lambda size: self.gamma(shape, 1.0, size))
 
     def chisquare(self, df: Any, size: Any = None) -> DeviceMatrix:
         """Chi-squared, with df degrees of freedom."""
@@ -250,7 +251,7 @@ class Generator:
         """Beta."""
         a, b = _nonnegative(a, "a"), _nonnegative(b, "b")
         with device_of(a, b):
-            shape = _shape_of(size, a, b)
+            shape = shape_of(size, a, b)
             if np.ndim(a) or np.ndim(b) or min(a, b) < _SMALLEST_PLAIN_SHAPE:
                 return _core._expit(self._log_gamma(a, shape) - self._log_gamma(b, shape))
             return 1 / (1 + self.gamma(b, size=shape) / self.gamma(a, size=shape))
@@ -262,8 +263,9 @@ class Generator:
 
     def dirichlet(self, alpha: Any, size: Any = None) -> DeviceMatrix:
         """Dirichlet."""
-        alpha = _nonnegative(alpha if type(alpha) is DeviceMatrix else np.asarray(alpha), "alpha")
-        shape, largest = (*_shape_of(size), len(alpha)), float(alpha.max(initial=0))
+        alpha = _nonnegative(alpha, "alpha")
+        _require(np.ndim(alpha) == 1, "alpha must be a vector")
+        shape, largest = (*shape_of(size), len(alpha)), float(alpha.max(initial=0))
         with device_of(alpha):
             if 0 < largest < _SMALLEST_PLAIN_SHAPE:
                 return special.softmax(_core.compute(self._log_gamma(alpha, shape)), -1)
@@ -295,7 +297,7 @@ class Generator:
 
     def _order(self, n: int, device: Device) -> DeviceMatrix:
         if n < _SHORTEST_CIPHERED_ORDER:
-            return self._fresh(_shape_of(n), device).argsort()
+            return self._fresh(shape_of(n), device).argsort()
         places = _core._draw_shuffled(
             _core._counters(n, 0, device), self._fresh((), device), np.uint64(n)
         )
@@ -312,8 +314,10 @@ class Generator:
         """A copy in which each line along an axis is shuffled by itself."""
         x = asarray(x)
         if axis is None:
-            return deliver(self.permutation(x.reshape(-1)).reshape(x.shape), out)
-        return deliver(take_along_axis(x, self._bits(x.shape, x).argsort(axis), axis), out)
+            return deliver(self.permutation(x.reshape(-1)).reshape(x.shape), out, "same_kind")
+        return deliver(
+            take_along_axis(x, self._bits(x.shape, x).argsort(axis), axis), out, "same_kind"
+        )
 
     def shuffle(self, x: Any, axis: int = 0) -> None:
         """Shuffle along an axis, in place."""
@@ -332,7 +336,7 @@ class Generator:
         shuffle: bool = True,
     ) -> DeviceMatrix:
         """A sample of a's slices along an axis, or of 0, 1, ..., a - 1."""
-        shape, population = _shape_of(size), np.shape(a)[axis] if np.ndim(a) else operator.index(a)
+        shape, population = shape_of(size), np.shape(a)[axis] if np.ndim(a) else operator.index(a)
         with device_of(a, p) as device:
             chances = None if p is None else on(device, p, float)
             if chances is not None:

@@ -46,7 +46,15 @@ __all__ = [
     "weibull",
 ]
 
-__getattr__ = from_numpy(np.random, __name__)
+_ALGORITHM = "Philox4x32-10"
+_from_numpy = from_numpy(np.random, __name__)
+
+
+def __getattr__(name: str) -> Any:
+    """NumPy's other names. Its other distributions follow the seed that gpumat was given."""
+    name = "random_sample" if name in ("ranf", "sample") else name
+    is_method = name in np.random.__all__ and hasattr(np.random.RandomState, name)
+    return getattr(_shared, name) if is_method else _from_numpy(name)
 
 
 def default_rng(seed: Any = None) -> Generator:
@@ -56,6 +64,18 @@ def default_rng(seed: Any = None) -> Generator:
 
 class RandomState(Generator):
     """A generator with NumPy's older names too."""
+
+    _numpys = np.random.RandomState
+
+    def get_state(self) -> tuple[str, int, int]:
+        """The place in the stream, for set_state."""
+        return _ALGORITHM, int(self._key), self._counter
+
+    def set_state(self, state: tuple[str, int, int]) -> None:
+        """Go back to a place that get_state gave."""
+        if not isinstance(state, tuple) or state[0] != _ALGORITHM:
+            raise ValueError("the state must come from gpumat's get_state")
+        self._key, self._counter = np.uint64(state[1]), state[2]
 
     def seed(self, seed: Any = None) -> None:
         """Start the stream afresh."""

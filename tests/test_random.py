@@ -16,6 +16,11 @@ DRAWS = [
     "integers(-3, 9, N)",
     "integers(2**62 * 3, size=N, dtype='uint64')",
     "integers([0] * N, 7, endpoint=True, dtype='int8')",
+    "integers(np.int8([-100]), np.int8([100]), N)",
+    "integers([-(2**63)], 2**63, N)",
+    "uniform(np.int8([-100]), np.int8(100), N)",
+    "standard_exponential(N, 'float32', 'inv')",
+    "standard_gamma(2, out=xp.empty(N))",
     "standard_normal(N)",
     "standard_normal(N, 'float32')",
     "normal([2.0], 3, N)",
@@ -50,7 +55,8 @@ DRAWS = [
 @pytest.mark.parametrize("call", DRAWS)
 def test_distributions_are_numpys_and_streams_agree_between_devices(call):
     def draw(xp):
-        return np.asarray(eval(f"rng.{call}", {"rng": xp.random.default_rng(1), "N": 40_000}))
+        names = {"rng": xp.random.default_rng(1), "N": 40_000, "np": np, "xp": xp}
+        return np.asarray(eval(f"rng.{call}", names))
 
     ours, theirs = draw(gm), draw(np)
     assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
@@ -75,6 +81,7 @@ def test_distributions_are_numpys_and_streams_agree_between_devices(call):
         "geometric(1, 3)",
         "geometric(1e-300, 3)",
         "weibull(0, 3)",
+        "integers(0, 0, 0)",
     ],
 )
 def test_parameters_at_their_limits(call):
@@ -110,6 +117,37 @@ def test_multivariate_normal():
     close(gm.cov(draws.T), [[2.0, 1], [1, 3]], atol=0.1)
 
 
+@pytest.mark.filterwarnings("ignore::gpumat.FallbackWarning")
+def test_a_covariance_that_is_none_is_reported():
+    rng, wrong = gm.random.default_rng(0), ([0, 0], [[1, 2], [2, 1]])
+    with pytest.warns(RuntimeWarning, match="positive-semidefinite"):
+        rng.multivariate_normal(*wrong)
+    with pytest.raises(ValueError, match="positive-semidefinite"):
+        rng.multivariate_normal(*wrong, check_valid="raise")
+    assert rng.multivariate_normal(*wrong, check_valid="ignore").shape == (2,)
+
+
+@pytest.mark.filterwarnings("ignore::gpumat.FallbackWarning")
+def test_distributions_from_the_host_follow_the_seed():
+    def draws(seed):
+        gm.random.seed(seed)
+        rng = gm.random.default_rng(seed)
+        made = [source.wald(1, 2, 3) for source in (gm.random, gm.random, rng, rng)]
+        return [tuple(x.to_numpy()) for x in (*made, gm.random.ranf(3))]
+
+    assert draws(1) == draws(1)
+    assert len({*draws(1), *draws(2)}) == 10
+    same(gm.random.default_rng(0).multinomial(7, [0, 1], 2), [[0, 7], [0, 7]])
+
+
+def test_a_stream_goes_back_to_its_state():
+    state, first = gm.random.get_state(), gm.random.rand(3)
+    gm.random.set_state(state)
+    same(gm.random.rand(3), first)
+    with pytest.raises(ValueError, match="get_state"):
+        gm.random.set_state(np.random.RandomState(0).get_state())
+
+
 def test_legacy_functions():
     def draws():
         gm.random.seed(3)
@@ -135,6 +173,9 @@ def test_legacy_functions():
         "choice(3, 4, False)",
         "choice(2, p=[1, 1])",
         "random(-1)",
+        "integers(np.uint8([0]))",
+        "dirichlet([[1, 2]])",
+        "multivariate_normal([0], [[1, 0], [0, 1]])",
         "normal([0, 1], size=3)",
     ],
 )
