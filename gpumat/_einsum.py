@@ -132,7 +132,7 @@ def einsum(
     *operands: Any,
     out: Any = None,
     dtype: Any = None,
-    order: str = "K",
+    order: str | None = "K",
     casting: Any = "safe",
     optimize: Any = False,
 ) -> Any:
@@ -150,7 +150,8 @@ def einsum(
     matrices = [on(device, array) for array in arrays]
     inputs, output = _parse(subscripts, tuple(matrix.ndim for matrix in matrices))
     casting = "unsafe" if optimize else casting  # NumPy then checks only some of the casts
-    if dtype is None:
+    is_view = out is None and len(inputs) == 1 and set(inputs[0]) == set(output)
+    if dtype is None or is_view:
         dtype = np.result_type(*(array.dtype for array in (*matrices, out) if array is not None))
     given = [
         _diagonals(matrix.astype(dtype, casting=casting, copy=False), labels)
@@ -180,7 +181,6 @@ def einsum(
             _contract(first, second, output + "".join(labels for _, labels in terms), sizes)
         )
     result = _arranged(*_summed(*terms[0], output), output)
-    is_view = len(given) == 1 and len(given[0][1]) == len(output)
     if out is None and not is_view:
-        return _laid_out(result, given, output, order.upper())
+        return _laid_out(result, given, output, (order or "K").upper())
     return deliver(result, out, casting)

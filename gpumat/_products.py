@@ -61,7 +61,8 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
     """The sum of products over a's last axis and b's last but one."""
     a, b = _pair(a, b)
     if a.ndim == 0 or b.ndim == 0:
-        return _core.multiply(a, b, out=out)
+        product = _core.multiply(a, b, out=out)
+        return _core._in_order(product) if out is None else out
     return (
         _core.matmul(a, b, out)
         if b.ndim <= 2

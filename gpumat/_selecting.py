@@ -221,6 +221,8 @@ def copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) ->
         return
     # The larger of two equals is a copy that follows the ufuncs' rules.
     source = on(device_of(dst, src, where), src)
+    while source.ndim > dst.ndim and len(source) == 1:
+        source = source[0, ...]
     _core.maximum(source, source, out=dst, casting=casting, where=where)
 
 
@@ -231,7 +233,8 @@ def putmask(a: DeviceMatrix, /, mask: Any, values: Any) -> None:
     flat = on(device, values, a.dtype).reshape(-1)
     if flat.size > 1:
         flat = take(flat, _core._positions(a.size, device), mode="wrap").reshape(a.shape)
-    copyto(a, flat if flat.size > 1 else flat[0], where=on(device, mask, bool).reshape(a.shape))
+    if flat.size:
+        copyto(a, flat if flat.size > 1 else flat[0], where=on(device, mask, bool).reshape(a.shape))
 
 
 @implements(np.compress)
@@ -266,6 +269,13 @@ def choose(a: Any, choices: Any, out: Any = None, mode: str = "raise") -> Any:
     return deliver(select([index == i for i in range(len(choices))], choices, choices[0]), out)
 
 
+def _direction(order: str | None) -> int:
+    """1 if the last axis is the innermost, and -1 if the first is."""
+    if order not in (None, "C", "c", "F", "f"):
+        raise ValueError(f"order must be 'C' or 'F', not {order!r}")
+    return -1 if order in ("F", "f") else 1
+
+
 def _size_of(shape: Any) -> int:
     if (size := math.prod(map(int, shape))) >= 2**63:
         raise ValueError(f"shape {tuple(shape)} has too many items for a flat position")
@@ -280,7 +290,8 @@ def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[DeviceMat
     size = _size_of(lengths)
     if flat.size and bool(((flat < 0) | (flat >= size)).any()):
         raise ValueError(f"an index is out of bounds for an array of size {size}")
-    return unravel(flat, lengths) if order == "C" else unravel(flat, lengths[::-1])[::-1]
+    step = _direction(order)
+    return unravel(flat, lengths[::step])[::step]
 
 
 @implements(np.ravel_multi_index)
@@ -294,7 +305,7 @@ def ravel_multi_index(
     flat: Any = 0
     outside: Any = False
     for index, length, rule in list(zip(multi_index, dims, modes, strict=True))[
-        :: 1 if order == "C" else -1
+        :: _direction(order)
     ]:
         coordinate = _confined(on(device, index).astype(np.intp, casting="same_kind"), length, rule)
         outside = outside | (coordinate < 0) | (coordinate >= length)

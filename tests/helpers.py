@@ -53,7 +53,8 @@ def close(got, want, rtol=1e-5, atol=0):
 
 def check_order(got, want):
     """Otherwise a write through got.ravel() would be lost."""
-    assert got.flags.c_contiguous or not np.asarray(want).flags.c_contiguous
+    flags = np.asarray(want).flags
+    assert got.flags.c_contiguous or not (flags.c_contiguous and flags.writeable)
 
 
 def agree(function, *hosts, compare=same):

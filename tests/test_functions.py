@@ -56,6 +56,10 @@ choose(m, (x, 2)); choose(m.T, (x.T, y.T), out=y.T.astype('int8')); select([m, ~
 ravel_multi_index((i, i % 2), (9, 2)); take(x, [1, 2], out=t[0, 0, :2].astype('int16'))
 cumsum(x / 3, 1, out=h); cumsum(v / 2, out=i[:33]); var(t, 0, out=t[0]); median(t, 1, out=t[:, 0])
 cumulative_sum(v[1:] / 2, out=i[:33], include_initial=True)
+unravel_index(i, (2, 5), None); unravel_index(i, (2, 5), 'f'); putmask(e, e > 0, [])
+ravel_multi_index((i, i % 2), (9, 2), order='c'); copyto(x, y[None], where=m); dot(2, x.T)
+ravel(x.T, None); reshape(x.T, -1, None); copy(x.T, None); ones_like(x.T, order=None)
+einsum('ii->i', z, dtype='float32'); add(x, 1, out=y, where=[1, 0, 2] * 11)
 cumsum(t); cumsum(x, 0); cumsum(m, 1); cumprod(z, 1); cumsum(t, 1, 'int8')
 cumulative_sum(x, axis=1, include_initial=True); cumulative_prod(v[:9]); cumsum(e)
 diff(x); diff(t, 2, 1, prepend=0); diff(m); gradient(x); gradient(t, 0.5, axis=1); trapezoid(x, v)
@@ -120,6 +124,7 @@ z.trace(); z.diagonal(); x.compress([1], 1); x.put([3], 9)
 x.view('int32'); x.view('uint8'); z.view('float32'); x[:, :32].copy().view('complex64'); x.flat[7]
 x.T.flat[3:40:5]; x.T.flat.__setitem__([1, 9], 5); x.tobytes('F'); x.T.flat[-1]; x.flat[::-1]
 x.T.flat[m.ravel()]; x.flat[...]; x.flat[9:2]; x.T.flat[[[1, -2]]]; x.flat.__setitem__(-3, 5)
+x.T.copy(None); x.T.astype(int, None); x.T.flatten(None)
 x.clip(1); (i % 3).choose(i, -i, 7); z.conj(); x.conjugate()
 x.T.flat.__setitem__(np.s_[::6], [7, 8]); x.flat.__setitem__(m.ravel(), v); e.flat[:]
 """
@@ -158,8 +163,9 @@ def test_matches_numpy_with_no_fallback(call):
 
 ORDERED = """
 sort(t, 0); sort(t); argsort(t, 1, stable=True); cumsum(t, 0); cumprod(t, 2); pad(t, 1)
-concatenate([t, t], 1); concatenate([t, t[:, :1]], 1); stack([t, t]); diff(t, prepend=0)
+concatenate([t, t], 1); concatenate([t, t[:, :1]], 1); stack([t, t]); diff(t, append=t)
 zeros_like(t, shape=(2, 3, 6)); ones_like(t, order='A', shape=(2, 3)); select([t > 0], [t])
+zeros(t.shape, order='f'); ones(t.shape, order='c'); full(t.shape, 2, order=None)
 einsum('ijk,ijk->ik', t, t); einsum('ijk,ljk->jil', t, t); einsum('ijk,k', t, t[0, 0], order='A')
 """
 
@@ -222,6 +228,7 @@ def test_a_write_through_a_flattened_sort_is_kept():
         ("partition(v, 1.5)", TypeError),
         ("searchsorted(v, 1, sorter=[0, 1])", ValueError),
         ("isposinf(z)", TypeError),
+        ("unravel_index(i, (3, 3), 'V')", ValueError),
         ("ravel_multi_index(([0], [0]), (2**62, 2))", ValueError),
         ("unravel_index(i, (2**32, 2**31))", ValueError),
         ("linalg.matrix_power(z, 1.5)", TypeError),

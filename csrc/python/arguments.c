@@ -120,10 +120,15 @@ int gmpy_parse_axes(gm_axes *out, PyObject *object, int ndim)
     return 0;
 }
 
+char gmpy_order_letter(const char *given, char usual)
+{
+    return (char)(!given ? usual : given[0] && !given[1] ? given[0] & ~' ' : 0);
+}
+
 int gmpy_parse_order(gm_order *out, const char *letter, const gm_layout *like, int itemsize)
 {
     gm_order c = gm_order_c(), f = gm_order_f(like->ndim);
-    switch (!letter ? 'K' : letter[0] && !letter[1] ? letter[0] & ~' ' : 0) {
+    switch (gmpy_order_letter(letter, 'K')) {
     case 'C':
         *out = c;
         return 0;
@@ -153,7 +158,8 @@ int gmpy_has_order(const gm_array *array, const char *letter)
     int itemsize = gm_itemsize(array->dtype);
     if (gmpy_parse_order(&order, letter, &array->layout, itemsize))
         return -1;
-    return (letter[0] & ~' ') == 'K' || gm_layout_is_packed(&array->layout, itemsize, &order);
+    return gmpy_order_letter(letter, 'K') == 'K' ||
+           gm_layout_is_packed(&array->layout, itemsize, &order);
 }
 
 int gmpy_check_cast(gm_dtype from, gm_dtype to, NPY_CASTING casting, const char *function)

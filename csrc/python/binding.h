@@ -139,6 +139,8 @@ typedef struct {
 int gmpy_parse_axis_list(gmpy_axis_list *out, PyObject *, int ndim);
 /* Every axis once. None means C order. */
 int gmpy_parse_permutation(gm_order *out, PyObject *, int ndim);
+/* An order argument as one capital letter: `usual` for NULL, and 0 for any longer text. */
+char gmpy_order_letter(const char *given, char usual);
 /* "K" and "A" go by `like`. NULL means "K". */
 int gmpy_parse_order(gm_order *out, const char *letter, const gm_layout *like, int itemsize);
 /* Whether the array has that order without a copy, or -1. */

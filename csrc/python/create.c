@@ -16,8 +16,8 @@ static PyObject *create(PyObject *arguments, PyObject *keywords, const char *for
                                      &extents, &dtype_argument, &letter, &device, &like) ||
         gmpy_parse_shape(&shape, extents) || gmpy_parse_dtype(&dtype, dtype_argument))
         return NULL;
-    bool is_fortran = !strcmp(letter, "F");
-    if (!is_fortran && strcmp(letter, "C") != 0)
+    bool is_fortran = gmpy_order_letter(letter, 'C') == 'F';
+    if (!is_fortran && gmpy_order_letter(letter, 'C') != 'C')
         return PyErr_Format(PyExc_ValueError, "order must be 'C' or 'F', not '%s'", letter);
     gm_context *context =
         device == Py_None ? gmpy_common_context(&like, 1) : gmpy_parse_device(device);
@@ -39,17 +39,17 @@ static PyObject *create(PyObject *arguments, PyObject *keywords, const char *for
 
 static PyObject *empty(PyObject *module, PyObject *arguments, PyObject *keywords)
 {
-    return create(arguments, keywords, "O|Os$OO:empty", EMPTY);
+    return create(arguments, keywords, "O|Oz$OO:empty", EMPTY);
 }
 
 static PyObject *zeros(PyObject *module, PyObject *arguments, PyObject *keywords)
 {
-    return create(arguments, keywords, "O|Os$OO:zeros", ZEROS);
+    return create(arguments, keywords, "O|Oz$OO:zeros", ZEROS);
 }
 
 static PyObject *ones(PyObject *module, PyObject *arguments, PyObject *keywords)
 {
-    return create(arguments, keywords, "O|Os$OO:ones", ONES);
+    return create(arguments, keywords, "O|Oz$OO:ones", ONES);
 }
 
 static PyObject *empty_like(PyObject *module, PyObject *arguments)
@@ -57,7 +57,7 @@ static PyObject *empty_like(PyObject *module, PyObject *arguments)
     PyObject *model, *dtype_argument, *device, *extents = NULL;
     const char *letter;
     gm_dtype dtype;
-    if (!PyArg_ParseTuple(arguments, "OOsO|O:empty_like", &model, &dtype_argument, &letter, &device,
+    if (!PyArg_ParseTuple(arguments, "OOzO|O:empty_like", &model, &dtype_argument, &letter, &device,
                           &extents) ||
         gmpy_parse_dtype(&dtype, dtype_argument))
         return NULL;
@@ -81,7 +81,7 @@ static PyObject *empty_like(PyObject *module, PyObject *arguments)
         (extents && gmpy_parse_shape(&shape, extents)))
         return NULL;
     if (shape.ndim != layout.ndim) {
-        char asked = (char)(letter[0] & ~' ');
+        char asked = gmpy_order_letter(letter, 'K');
         bool is_fortran = asked == 'F' || (asked == 'A' && order.axes[0]);
         order = is_fortran ? gm_order_f(shape.ndim) : gm_order_c();
     }

@@ -122,10 +122,10 @@ static PyObject *matrix_new(PyTypeObject *type, PyObject *arguments, PyObject *k
 static PyObject *matrix_copy(PyObject *self, PyObject *arguments, PyObject *keywords)
 {
     const char *order = "C";
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|s:copy", GMPY_KEYWORDS("order"),
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|z:copy", GMPY_KEYWORDS("order"),
                                      &order))
         return NULL;
-    return same_kind_as(self, copy_in_order(self, gmpy_array(self)->dtype, order));
+    return same_kind_as(self, copy_in_order(self, gmpy_array(self)->dtype, order ? order : "C"));
 }
 
 static PyObject *matrix_astype(PyObject *self, PyObject *arguments, PyObject *keywords)
@@ -137,7 +137,7 @@ static PyObject *matrix_astype(PyObject *self, PyObject *arguments, PyObject *ke
     int copies = true;
     gm_dtype dtype;
     gm_order order;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|sO&Op:astype",
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|zO&Op:astype",
                                      GMPY_KEYWORDS("dtype", "order", "casting", "subok", "copy"),
                                      &dtype_argument, &letter, PyArray_CastingConverter, &casting,
                                      &subok, &copies) ||

@@ -172,16 +172,16 @@ static PyObject *matrix_reshape(PyObject *self, PyObject *arguments, PyObject *k
     const gm_array *array = gmpy_array(self);
     const char *letter = "C";
     PyObject *copy = Py_None, *none = keywords ? PyTuple_New(0) : NULL;
-    int parsed = !keywords || (none && PyArg_ParseTupleAndKeywords(none, keywords, "|$sO:reshape",
+    int parsed = !keywords || (none && PyArg_ParseTupleAndKeywords(none, keywords, "|$zO:reshape",
                                                                    GMPY_KEYWORDS("order", "copy"),
                                                                    &letter, &copy));
     Py_XDECREF(none);
     gm_layout shape;
     gm_order walk;
     if (!parsed || gmpy_parse_shape(&shape, sequence_in(arguments)) ||
-        gmpy_parse_order(&walk, letter, &array->layout, gm_itemsize(array->dtype)))
+        gmpy_parse_order(&walk, letter ? letter : "C", &array->layout, gm_itemsize(array->dtype)))
         return NULL;
-    char order = (char)(letter[0] & ~' ');
+    char order = gmpy_order_letter(letter, 'C');
     if (order == 'K')
         return PyErr_Format(PyExc_ValueError, "order 'K' is not permitted for reshaping");
     int copies = copy == Py_None ? 0 : PyObject_IsTrue(copy);
@@ -201,7 +201,7 @@ static PyObject *flat(PyObject *self, PyObject *arguments, PyObject *keywords, c
     gm_order walk;
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, format, GMPY_KEYWORDS("order"),
                                      &letter) ||
-        gmpy_parse_order(&walk, letter, &array->layout, itemsize))
+        gmpy_parse_order(&walk, letter ? letter : "C", &array->layout, itemsize))
         return NULL;
     bool shares = may_share && gm_layout_is_packed(&array->layout, itemsize, &walk);
     return reshape(self, (gm_layout){.ndim = 1, .shape = {gm_array_size(array)}}, &walk, false,
@@ -210,12 +210,12 @@ static PyObject *flat(PyObject *self, PyObject *arguments, PyObject *keywords, c
 
 static PyObject *matrix_ravel(PyObject *self, PyObject *arguments, PyObject *keywords)
 {
-    return flat(self, arguments, keywords, "|s:ravel", true);
+    return flat(self, arguments, keywords, "|z:ravel", true);
 }
 
 static PyObject *matrix_flatten(PyObject *self, PyObject *arguments, PyObject *keywords)
 {
-    return flat(self, arguments, keywords, "|s:flatten", false);
+    return flat(self, arguments, keywords, "|z:flatten", false);
 }
 
 static PyObject *matrix_part(PyObject *self, void *is_imaginary)
