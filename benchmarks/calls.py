@@ -17,10 +17,10 @@ _ARGUMENTS = {
     "x, y": "allclose append array_equal array_equiv broadcast_arrays divmod isclose vdot vecdot "
     "linalg.vecdot special.kl_div special.rel_entr special.xlog1py special.xlogy",
     "[x, y]": "column_stack concat concatenate dstack hstack stack vstack",
-    "v": "cumulative_prod cumulative_sum",
+    "v": "cumulative_prod cumulative_sum trim_zeros",
     "v, w": "inner intersect1d isin setdiff1d union1d",
     "v, w[:9]": "convolve correlate outer linalg.outer kron meshgrid",
-    "x, 1": "array_split expand_dims full_like hsplit split vsplit",
+    "x, 1": "array_split expand_dims full_like hsplit rollaxis split vsplit",
     "x, 2": "argpartition pad partition repeat roll tile",
     "x, 0, 1": "clip moveaxis swapaxes",
     "x, 0.3": "nanpercentile nanquantile percentile quantile",
@@ -32,6 +32,7 @@ _ARGUMENTS = {
     "x, 2, 0": "sliding_window_view",
     "c, 1": "dsplit",
     "i": "bincount",
+    "k, k": "ix_",
     "v, i": "take",
     "i, x.shape": "unravel_index",
     "(k, k), (n, n)": "ravel_multi_index",
@@ -88,8 +89,8 @@ _ARGUMENTS_OF = {name: text for text, names in _ARGUMENTS.items() for name in na
 _NOT_ARRAY_WORK = (
     "broadcast_shapes can_cast compute device devices explain finfo from_dlpack iinfo isdtype "
     "load_ipython_extension may_share_memory memory_info random.default_rng random.seed "
-    "release_memory result_type save savetxt savez savez_compressed set_memory_limit stats "
-    "synchronize timeit"
+    "release_memory result_type save savetxt savez savez_compressed set_memory_limit "
+    "shares_memory stats synchronize timeit"
 )
 _OPERATORS = {
     "add": "x + y", "subtract": "x - y", "multiply": "x * y", "divide": "x / y", "power": "x ** y",
@@ -121,7 +122,10 @@ def calls() -> Iterator[tuple[str, str, str]]:
         theirs = functools.reduce(
             lambda space, part: getattr(space, part, None), name.split("."), np
         )
-        is_dispatched = not name.startswith(("random", "as", "atleast")) and name != "array"
+        is_dispatched = not name.startswith(("random", "as", "atleast")) and name not in (
+            "array",
+            "require",
+        )
         if theirs and is_dispatched and re.match(r"\[?[a-mo-z]\b(?!\.shape)", arguments):
             yield name, "NumPy", f"np.{name}({arguments})"
         first, _, rest = arguments.partition(", ")

@@ -12,6 +12,7 @@ from gpumat._dispatch import answers, device_of, to_host
 __all__ = [
     "arange",
     "array",
+    "asanyarray",
     "empty_like",
     "eye",
     "full",
@@ -19,12 +20,18 @@ __all__ = [
     "identity",
     "linspace",
     "ones_like",
+    "require",
     "zeros_like",
 ]
 
 Where = Device | str | None
 
-answers(np.asanyarray)(asarray)
+asanyarray = answers(np.asanyarray)(asarray)
+_REQUIREMENTS = {
+    "C": "C", "C_CONTIGUOUS": "C", "CONTIGUOUS": "C", "F": "F", "F_CONTIGUOUS": "F", "FORTRAN": "F",
+    "W": "W", "WRITEABLE": "W", "O": "O", "OWNDATA": "O",
+    "A": "", "ALIGNED": "", "E": "", "ENSUREARRAY": "",
+}  # fmt: skip
 
 
 def _target(device: Where, like: object) -> Device:
@@ -46,6 +53,19 @@ def array(
     """A copy of anything array-like, with at least `ndmin` dimensions."""
     result = asarray(object, dtype, order, device=device, copy=copy, like=like)
     return result[(None,) * (ndmin - result.ndim)] if ndmin > result.ndim else result
+
+
+@answers(np.require)
+def require(
+    a: Any, dtype: Any = None, requirements: Any = None, *, like: object = None
+) -> DeviceMatrix:
+    """The array as a matrix that has these flags, copied only if it must be."""
+    flags = {_REQUIREMENTS[name.upper()] for name in requirements or ()} - {""}
+    if flags >= {"C", "F"}:
+        raise ValueError("a matrix cannot be required to have both C and F order")
+    order = next(iter(flags & {"C", "F"}), "A" if flags else "K")
+    result = asarray(a, dtype, "K" if order == "A" else order, like=like)
+    return result if all(result.flags[flag] for flag in flags) else result.copy(order)
 
 
 def on(device: Device, value: Any, dtype: Any = None) -> DeviceMatrix:

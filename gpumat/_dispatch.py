@@ -22,7 +22,12 @@ _IN_THE_CORE = (
     "sum prod mean max min any all argmax argmin nanmax nanmin shape ndim size iscomplexobj "
     "isrealobj asarray ascontiguousarray asfortranarray empty zeros ones squeeze"
 )
-_ABOUT_THE_HOST = ("isscalar", "iterable", "test")  # a NumPy copy would change their answer
+_ABOUT_THE_HOST = (
+    "isfortran",
+    "isscalar",
+    "iterable",
+    "test",
+)  # a NumPy copy would change their answer
 
 
 class FallbackWarning(UserWarning):
@@ -102,12 +107,17 @@ def run_on_host(
     def take(value: Any) -> Any:
         if not _holds_numbers(value):
             return value
+        is_view = False
         for original, host, _ in lent.values():
             if value is host and (original is not host or original is kwargs.get("out")):
                 return original
             if original is host and shares and np.may_share_memory(value, host):
                 value = value.copy("K")  # as on a GPU, a result never aliases a NumPy argument
-        return _core._adopt(value, device)
+            is_view |= original is not host and not shares and np.may_share_memory(value, host)
+        result = _core._adopt(value, device)
+        if is_view:  # of a download, so a write to it would never reach the matrix
+            result.setflags(write=False)
+        return result
 
     args = _map_nested(lend, args)
     keywords = {name: _map_nested(lend, value) for name, value in kwargs.items()}

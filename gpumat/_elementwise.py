@@ -25,6 +25,7 @@ __all__ = [
     "mod",
     "modf",
     "real",
+    "real_if_close",
     "round",
     "sinc",
     "true_divide",
@@ -136,6 +137,16 @@ _core._ufuncs.update({np.divmod: divmod, np.modf: modf, np.frexp: frexp})
 def real(val: Any) -> DeviceMatrix:
     """A view of the real parts."""
     return asarray(val).real
+
+
+@answers(np.real_if_close)
+def real_if_close(a: Any, tol: float = 100) -> DeviceMatrix:
+    """A view of the real parts if all imaginary ones are below `tol`, in epsilons if above 1."""
+    a = asarray(a)
+    if a.dtype.kind != "c":
+        return a
+    limit = tol * np.finfo(a.dtype).eps if tol > 1 else tol
+    return a.real if (abs(a.imag) < limit).all() else a
 
 
 @answers(np.imag)

@@ -38,6 +38,11 @@ class Flags:
         self._matrix.setflags(bool(write))
         self._writeable = bool(write)
 
+    @property
+    def fnc(self) -> bool:
+        """Fortran order and not also C order, which is what `np.isfortran` asks."""
+        return self.f_contiguous and not self.c_contiguous
+
     def __getitem__(self, name: str) -> bool:
         if (name := _SHORT_FLAGS.get(name, name.lower())) not in _FLAGS:
             raise KeyError(f"there is no flag {name!r}")

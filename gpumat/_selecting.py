@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from gpumat import _core
 from gpumat._core import DeviceMatrix, asarray
@@ -33,6 +33,7 @@ __all__ = [
     "count_nonzero",
     "extract",
     "flatnonzero",
+    "ix_",
     "nonzero",
     "put",
     "put_along_axis",
@@ -41,6 +42,7 @@ __all__ = [
     "select",
     "take",
     "take_along_axis",
+    "trim_zeros",
     "unravel_index",
     "where",
 ]
@@ -77,6 +79,37 @@ def argwhere(a: Any) -> DeviceMatrix:
     for axis, coordinate in enumerate(unravel(found, mask.shape)):
         result[:, axis] = coordinate
     return result
+
+
+@answers(np.trim_zeros)
+def trim_zeros(filt: Any, trim: str = "fb", axis: Any = None) -> DeviceMatrix:
+    """A view without the zeros at the front ("f") or the back ("b") of some axes, or of all."""
+    filt, trim = asarray(filt), trim.lower()
+    if trim not in ("f", "b", "fb", "bf"):
+        raise ValueError(f"trim must be 'f', 'b' or both, not {trim!r}")
+    axes, key = range(filt.ndim), [slice(None)] * filt.ndim
+    for which in normalize_axis_tuple(axes if axis is None else axis, filt.ndim):
+        used = flatnonzero(filt.any(tuple(other for other in axes if other != which)))
+        key[which] = (
+            slice(used[0] if "f" in trim else None, int(used[-1]) + 1 if "b" in trim else None)
+            if len(used)
+            else slice(0)
+        )
+    return filt[(*key, ...)]
+
+
+@answers(np.ix_)
+def ix_(*args: Any) -> tuple[DeviceMatrix, ...]:
+    """Indices that select the cross product of vectors of positions, or of masks."""
+    device, indices = device_of(args), []
+    for axis, given in enumerate(args):
+        vector = on(device, given)
+        if vector.ndim != 1:
+            raise ValueError(f"ix_ needs vectors, but argument {axis} has shape {vector.shape}")
+        if vector.dtype.kind == "b" or not (len(vector) or hasattr(given, "dtype")):
+            vector = flatnonzero(vector)
+        indices.append(vector[(None,) * axis + (...,) + (None,) * (len(args) - axis - 1)])
+    return tuple(indices)
 
 
 @answers(np.count_nonzero)

@@ -1,9 +1,10 @@
 """NumPy's functions for shapes and views."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from gpumat import _core
 from gpumat._core import DeviceMatrix, asarray
@@ -28,7 +29,9 @@ __all__ = [
     "permute_dims",
     "ravel",
     "reshape",
+    "rollaxis",
     "rot90",
+    "shares_memory",
     "sliding_window_view",
     "swapaxes",
     "transpose",
@@ -69,6 +72,15 @@ def swapaxes(a: Any, axis1: int, axis2: int) -> DeviceMatrix:
 def moveaxis(a: Any, source: Any, destination: Any) -> DeviceMatrix:
     """A view with some axes moved, and the others in their old order."""
     return _core._moveaxis(asarray(a), source, destination)
+
+
+@answers(np.rollaxis)
+def rollaxis(a: Any, axis: int, start: int = 0) -> DeviceMatrix:
+    """A view with one axis moved to just before the axis `start`."""
+    ndim = _core.ndim(a)
+    axis = normalize_axis_index(axis, ndim)
+    start = ndim if start == ndim else normalize_axis_index(start, ndim, "start")
+    return moveaxis(a, axis, start - (axis < start))
 
 
 @answers(np.expand_dims)
@@ -187,7 +199,29 @@ def sliding_window_view(
     return _core._remap(x, lengths + windows, [1 << i for i in (*range(x.ndim), *axes)], False)
 
 
+def _overlap(on_host: Callable[..., bool], on_device: Callable[..., bool], *pair: Any) -> bool:
+    """On cpu, NumPy may have made either view, or hold one itself, so only it can tell."""
+    a, b = (
+        _core._host_view(x) if type(x) is DeviceMatrix and x.device.kind == "cpu" else x
+        for x in pair
+    )
+    if DeviceMatrix in (type(a), type(b)):
+        return type(a) is type(b) and on_device(a, b)
+    return on_host(a, b)
+
+
 @answers(np.may_share_memory)
 def may_share_memory(a: Any, b: Any, /, max_work: object = None) -> bool:
     """False only if two arrays have no memory in common."""
-    return type(a) is type(b) is DeviceMatrix and _core._may_overlap(a, b)
+    return _overlap(np.may_share_memory, _core._may_overlap, a, b)
+
+
+@answers(np.shares_memory)
+def shares_memory(a: Any, b: Any, /, max_work: Any = -1) -> bool:
+    """Whether two arrays have memory in common."""
+    return _overlap(
+        lambda x, y: np.shares_memory(x, y, max_work),
+        lambda x, y: _core._shares_memory(x, y, max_work),
+        a,
+        b,
+    )

@@ -128,6 +128,7 @@ def logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False) -
     """log(sum(b * exp(a))), without overflow."""
     a = inexact(a)
     if b is not None:
+        b = weak_or_on(a.device, b)
         a = _core._where(b == 0, -float("inf"), a)
     peak = _finite_peak(a, axis)
     total = (_core.exp(a - peak) if b is None else b * _core.exp(a - peak)).sum(

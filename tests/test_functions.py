@@ -113,6 +113,9 @@ add.at(x, (i % 5, i), i); add.at(t, [0, 0, 2], 1); add.at(x, (slice(None), i), i
 subtract.at(v, i, 2); maximum.at(v, i, i - 5); multiply.at(z, [1, 1], z[:2]); negative.at(v, [1, 2])
 result_type(x, i, 1j); can_cast(x, 'f8'); shape(t); size(t, 1); ndim(x); iscomplexobj(z)
 may_share_memory(x[:2], x[2:]); shape(a=t); isrealobj(x=z); ndim([[1]]); squeeze(a=t[:1], axis=0)
+rollaxis(t, 2); rollaxis(t, 0, 3); rollaxis(t, -1, -2); rollaxis(t, 1, 2); ix_(i, m[0], [], [3])
+trim_zeros(xp.pad(v, 2)); trim_zeros(xp.pad(x, 2), 'B'); trim_zeros(xp.pad(x, 2), 'f', -1)
+trim_zeros(x * 0, 'f', 1); trim_zeros(e); real_if_close(z); real_if_close(z, 1e9); real_if_close(x)
 broadcast_arrays([[1], [2]], v, 3); ascontiguousarray(v[0], 'f'); asfortranarray(a=[[1, 2]])
 """
 
@@ -201,6 +204,10 @@ def test_a_write_through_a_flattened_sort_is_kept():
         ("split(v, [1.5])", TypeError),
         ("flip(x, (1, -1))", ValueError),
         ("fliplr(v)", ValueError),
+        ("rollaxis(t, 0, 4)", np.exceptions.AxisError),
+        ("trim_zeros(v, 'x')", ValueError),
+        ("ix_(t)", ValueError),
+        ("require(x, None, 'CF')", ValueError),
         ("moveaxis(t, (0, 1), 2)", ValueError),
         ("expand_dims(v, 2)", np.exceptions.AxisError),
         ("broadcast_arrays(x, t)", ValueError),
@@ -321,6 +328,19 @@ def test_a_fallback_writes_back_what_it_changes(tmp_path):
     same(out, np.divide.accumulate(reals(9)))
     gm.savetxt(tmp_path / "a; b.txt", up(ints(3, 4)))
     same(gm.loadtxt(tmp_path / "a; b.txt", dtype="float32"), ints(3, 4))
+
+
+@pytest.mark.usefixtures("fallbacks")
+def test_a_write_to_a_fallbacks_view_arrives_or_is_refused(device):
+    x = up(ints(4, 33))
+    view = gm.apply_over_axes(lambda a, axis: a[:1], x, 0)
+    same(view, ints(4, 33)[:1])
+    if device.kind == "cpu":
+        view[...] = 9
+        same(x[0], np.full(33, 9, "float32"))
+    else:
+        with pytest.raises(ValueError, match="read-only"):
+            view[...] = 9
 
 
 @pytest.mark.usefixtures("fallbacks")

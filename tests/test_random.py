@@ -212,6 +212,7 @@ def test_softmax_and_logsumexp_do_not_overflow():
     total = np.logaddexp.reduce(x, 1)
     close(gm.special.logsumexp(x, 1), total)
     close(gm.special.logsumexp(x[0], b=np.full(33, 2)), total[0] + np.log(2))
+    close(gm.special.logsumexp([1.0, np.inf], b=[2, 0]), np.float64(1 + np.log(2)))
     close(gm.special.softmax(x[2:], 1), np.exp(x[2:] - total[2:, None]))
     close(gm.special.log_softmax(x[2:], 1), x[2:] - total[2:, None])
 

@@ -1,6 +1,7 @@
 """Indexing, views and pitch."""
 
 import copy
+import itertools
 import weakref
 
 import numpy as np
@@ -337,3 +338,45 @@ def test_dump_takes_a_path_or_a_file(tmp_path):
         up(ints(3, 4)).dump(file)
     for name in ("by path", "by file"):
         same(np.load(tmp_path / name, allow_pickle=True), ints(3, 4))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "rollaxis(x, 1)",
+        "trim_zeros(x[1])",
+        "ix_(x[0], x[1])[1]",
+        "real_if_close(x, 1e9)",
+        "asanyarray(x[::2])",
+        "asanyarray(x[::2], order='C')",
+        "require(x.T)",
+        "require(x.T, None, 'FW')",
+        "require(x.T, None, ['owndata'])",
+        "require(x[::2], None, 'C')",
+        "require(x[::2], None, 'AE')",
+        "require(xp.broadcast_to(x, x.shape), None, 'W')",
+    ],
+)
+def test_a_write_reaches_the_argument_just_when_numpys_does(call):
+    def program(xp, x):
+        result = eval(f"xp.{call}", {"xp": xp, "x": x})
+        result[...] = 50
+        return result
+
+    agree(program, ints(4, 33, dtype="complex64"))
+
+
+def test_shared_memory_is_found_exactly():
+    keys = [..., 0, np.s_[::2], np.s_[1::2], np.s_[:, ::2], np.s_[::-1, 1::4], np.s_[:, 3:3]]
+
+    def views(xp, x):
+        return [*(x[key] for key in keys), x.real, x.imag.T, xp.einsum("ij->ji", x), x + 1]
+
+    host = ints(5, 33, dtype="complex64")
+    pairs = list(zip(views(gm, up(host)), views(np, host), strict=True))
+    for (a, theirs_a), (b, theirs_b) in itertools.product(pairs, repeat=2):
+        assert np.shares_memory(a, b) == np.shares_memory(theirs_a, theirs_b)
+        assert np.may_share_memory(a, b) >= np.shares_memory(theirs_a, theirs_b)
+        assert not gm.shares_memory(a, theirs_b)
+        assert gm.isfortran(a) == np.isfortran(a) == np.isfortran(theirs_a)
+    assert gm.shares_memory(host, host[0])

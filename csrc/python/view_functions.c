@@ -210,6 +210,38 @@ static PyObject *may_overlap(PyObject *module, PyObject *arguments)
     return PyBool_FromLong(gm_array_may_overlap(gmpy_array(a), gmpy_array(b)));
 }
 
+/* An ndarray that has the layout, for NumPy to reason about. Its items must never be read. */
+static PyObject *outline(const gm_array *array, void *origin)
+{
+    return PyArray_NewFromDescr(
+        &PyArray_Type, (PyArray_Descr *)Py_NewRef((PyObject *)gmpy.descrs[array->dtype]),
+        array->layout.ndim, (const npy_intp *)array->layout.shape,
+        (const npy_intp *)array->layout.strides, (char *)origin + array->layout.offset, 0, NULL);
+}
+
+static PyObject *shares_memory(PyObject *module, PyObject *arguments)
+{
+    PyObject *first, *second, *max_work;
+    if (!PyArg_ParseTuple(arguments, "O!O!O", gmpy.matrix_type, &first, gmpy.matrix_type, &second,
+                          &max_work))
+        return NULL;
+    const gm_array *a = gmpy_array(first), *b = gmpy_array(second);
+    if (gmpy_check(gm_array_check_alive(a)) || gmpy_check(gm_array_check_alive(b)))
+        return NULL;
+    if (!gm_array_may_overlap(a, b))
+        Py_RETURN_FALSE;
+    /* A deferred buffer has no address yet, and within one buffer any origin will do. */
+    bool is_one_buffer = a->buffer == b->buffer;
+    PyObject *x = outline(a, is_one_buffer ? (void *)a->buffer : a->buffer->block->handle);
+    PyObject *y =
+        x ? outline(b, is_one_buffer ? (void *)a->buffer : b->buffer->block->handle) : NULL;
+    PyObject *answer =
+        y ? PyObject_CallMethod(gmpy.numpy, "shares_memory", "OOO", x, y, max_work) : NULL;
+    Py_XDECREF(x);
+    Py_XDECREF(y);
+    return answer;
+}
+
 PyMethodDef gmpy_view_functions[] = {
     GMPY_QUICK(squeeze, "(a, axis=None)\n--\n\nA view without axes of length one."),
     {"_split", split, METH_VARARGS,
@@ -224,6 +256,8 @@ PyMethodDef gmpy_view_functions[] = {
      "_broadcast_arrays(*arrays)\n--\n\nMatrices of the arrays in their common shape."},
     {"_may_overlap", may_overlap, METH_VARARGS,
      "_may_overlap(a, b, /)\n--\n\nFalse only if the two share no memory."},
+    {"_shares_memory", shares_memory, METH_VARARGS,
+     "_shares_memory(a, b, max_work, /)\n--\n\nNumPy's exact answer, from the layouts alone."},
     {"_broadcast_to", broadcast_to, METH_VARARGS,
      "_broadcast_to(a, shape, /)\n--\n\nA read-only view in a larger shape."},
     {"_remap", remap, METH_VARARGS,
