@@ -105,6 +105,11 @@ def __round__(a: DeviceMatrix, ndigits: int | None = None) -> int | DeviceMatrix
 
 
 @method
+def __trunc__(a: DeviceMatrix) -> int:
+    return int(a)
+
+
+@method
 def byteswap(a: DeviceMatrix, inplace: bool = False) -> DeviceMatrix:
     """The items with their bytes reversed; for complex items, those of each part."""
     result = a if inplace else a.copy("A")

@@ -11,7 +11,7 @@ import numpy as np
 
 from gpumat import _core
 from gpumat._core import Device, DeviceMatrix
-from gpumat._dispatch import device_of, fall_back
+from gpumat._dispatch import device_of, fall_back, run_on_downloads
 
 _advancing = threading.Lock()
 
@@ -41,7 +41,7 @@ class Stream:
 
     def __init__(self, seed: Any = None) -> None:
         is_sequence = isinstance(seed, np.random.SeedSequence)
-        self._sequence = seed if is_sequence else np.random.SeedSequence(seed)
+        self._sequence = seed if is_sequence else run_on_downloads(np.random.SeedSequence, seed)
         self._key, self._counter = self._sequence.generate_state(1, np.uint64)[0], 0
 
     def spawn(self, n_children: int) -> list[Self]:

@@ -1,5 +1,6 @@
 """Operators, ufuncs and casts, against NumPy's values and types."""
 
+import math
 import operator
 
 import numpy as np
@@ -346,6 +347,22 @@ def test_where_clip_and_round():
         ints(5, 33),
         ints(33, dtype="int8"),
     )
+
+
+@pytest.mark.filterwarnings("ignore:the matrix subclass")
+def test_a_star_beside_a_numpy_matrix_is_not_taken_for_a_product_of_items():
+    host = ints(3, 3)
+    x, theirs = up(host), np.asmatrix(host)
+    for a, b in ((x, theirs), (theirs, x)):
+        with pytest.raises(TypeError, match="use `@`"):
+            a * b
+        same(a @ b, host @ host)
+        same(gm.multiply(a, b), host * host)
+    same(x[0, 1] * theirs, host[0, 1] * host)
+
+
+def test_a_scalar_truncates():
+    assert [math.trunc(x) for x in up([-2.5, 2.5])] == [-2, 2]
 
 
 def test_foreign_objects_get_their_turn():

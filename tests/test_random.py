@@ -228,3 +228,9 @@ def test_a_long_permutation_is_one_and_shows_no_pattern():
         for cell in (lambda x: x * 16 // n, lambda x: x % 16):
             counts = np.bincount(16 * cell(first) + cell(second))
             assert 130 < ((counts - n / 256) ** 2).sum() * 256 / n < 350
+
+
+@pytest.mark.parametrize("seed", [7, [7, 8]], ids=str)
+def test_a_seed_can_be_on_the_device(seed):
+    ours, plain = gm.random.default_rng(gm.asarray(seed)), gm.random.default_rng(seed)
+    same(ours.random(3), np.asarray(plain.random(3)))

@@ -175,6 +175,8 @@ PyObject *gmpy_asarray(PyObject *);
 /* Anything array-like as an ndarray that gpumat can hold. `dtype`, which may be NULL, guides the
  * conversion of sequences; an ndarray keeps its own type where it can. */
 PyArrayObject *gmpy_host_array(PyObject *, const gm_dtype *dtype);
+/* Whether it is of that subclass of ndarray. The module is not imported. */
+bool gmpy_is_array_of(PyObject *, const char *module_name, const char *class_name);
 /* A copy on the device. */
 PyObject *gmpy_upload(gm_context *, PyArrayObject *, gm_dtype, const char *order);
 /* For reading during one call: on cpu this shares the array's memory. */

@@ -7,16 +7,16 @@
 /* Below this, the host casts or copies an array in about the time of one call to the device. */
 static const int64_t small_bytes = 128 * GM_KIB;
 
-static bool is_masked(PyObject *object)
+bool gmpy_is_array_of(PyObject *object, const char *module_name, const char *class_name)
 {
     if (!PyArray_Check(object) || PyArray_CheckExact(object))
         return false;
-    PyObject *module = PyDict_GetItemString(PyImport_GetModuleDict(), "numpy.ma");
-    PyObject *type = module ? PyObject_GetAttrString(module, "MaskedArray") : NULL;
-    bool masked = type && PyObject_TypeCheck(object, (PyTypeObject *)type);
+    PyObject *module = PyDict_GetItemString(PyImport_GetModuleDict(), module_name);
+    PyObject *type = module ? PyObject_GetAttrString(module, class_name) : NULL;
+    bool is_one = type && PyObject_TypeCheck(object, (PyTypeObject *)type);
     Py_XDECREF(type);
     PyErr_Clear();
-    return masked;
+    return is_one;
 }
 
 static void refuse_dtype(PyArray_Descr *descr)
@@ -41,7 +41,7 @@ static PyArrayObject *convert(PyObject *object, const gm_dtype *dtype)
 
 PyArrayObject *gmpy_host_array(PyObject *object, const gm_dtype *dtype)
 {
-    if (is_masked(object)) {
+    if (gmpy_is_array_of(object, "numpy.ma", "MaskedArray")) {
         PyErr_SetString(
             PyExc_TypeError,
             "gpumat cannot take a masked array, whose mask would be lost; use its filled() method");

@@ -19,10 +19,21 @@ bool gmpy_defers_to(PyObject *other)
              (PyObject_CheckBuffer(other) && !PyBytes_Check(other)));
 }
 
+/* Beside an np.matrix, NumPy's `*` is a matrix product, unless the other is a single number. */
+static bool means_product(PyObject *a, PyObject *b)
+{
+    PyObject *ours = gmpy_is_matrix(a) ? a : b, *other = ours == a ? b : a;
+    return !gmpy_is_matrix(other) && gmpy_array(ours)->layout.ndim &&
+           gmpy_is_array_of(other, "numpy", "matrix");
+}
+
 static PyObject *binary(gm_op op, PyObject *a, PyObject *b, bool in_place)
 {
     if (gmpy_defers_to(a) || gmpy_defers_to(b))
         Py_RETURN_NOTIMPLEMENTED;
+    if (op == GM_OP_multiply && !in_place && means_product(a, b))
+        return PyErr_Format(PyExc_TypeError, "`*` with an np.matrix is ambiguous; use `@` for the "
+                                             "matrix product, or multiply() for that of items");
     gmpy_options options = {.out = in_place && !((gmpy_matrix *)a)->is_scalar ? a : NULL,
                             .casting = NPY_SAME_KIND_CASTING};
     return op == GM_OP_COUNT ? gmpy_matmul(a, b, options.out)
