@@ -19,7 +19,8 @@ factorizations go to the host. `save` and its kin download their arguments.
 
 Any other NumPy function downloads its arguments, runs in NumPy, writes back what it changed and
 uploads the result. That warns once for each function, with `FallbackWarning`, and is counted in
-`gpumat.stats().fallbacks`. To forbid it:
+`gpumat.stats().fallbacks`. A result that would be a view of an argument is a read-only copy.
+To forbid these calls:
 
 ```python
 import warnings
