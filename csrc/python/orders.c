@@ -50,8 +50,8 @@ static PyObject *in_order(PyObject *module, PyObject *arguments)
 
 PyMethodDef gmpy_order_functions[] = {
     {"_axis_order", axis_order, METH_VARARGS,
-     "_axis_order(*matrices)\n--\n\nThe axes from the outermost to the innermost, as a ufunc of the "
-     "matrices would lay them out."},
+     "_axis_order(*matrices)\n--\n\nThe axes from the outermost to the innermost, as a ufunc of "
+     "the matrices would lay them out."},
     {"_empty_in_order", empty_in_order, METH_VARARGS,
      "_empty_in_order(shape, dtype, axes, device, /)\n--\n\nA new matrix with that order of axes."},
     {"_in_order", in_order, METH_VARARGS,
