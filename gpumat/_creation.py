@@ -63,9 +63,9 @@ def require(
     flags = {_REQUIREMENTS[name.upper()] for name in requirements or ()} - {""}
     if flags >= {"C", "F"}:
         raise ValueError("a matrix cannot be required to have both C and F order")
-    order = next(iter(flags & {"C", "F"}), "A" if flags else "K")
-    result = asarray(a, dtype, "K" if order == "A" else order, like=like)
-    return result if all(result.flags[flag] for flag in flags) else result.copy(order)
+    order = "".join(flags & {"C", "F"})
+    result = asarray(a, dtype, order or "K", like=like)
+    return result if all(result.flags[flag] for flag in flags) else result.copy(order or "A")
 
 
 def on(device: Device, value: Any, dtype: Any = None) -> DeviceMatrix:
@@ -86,7 +86,7 @@ def inexact(value: Any) -> DeviceMatrix:
     return matrix if matrix.dtype.kind in "fc" else matrix.astype(float)
 
 
-def _dtype_of(value: Any) -> Any:
+def dtype_of(value: Any) -> Any:
     return value.dtype if hasattr(value, "dtype") else np.asarray(value).dtype
 
 
@@ -101,7 +101,7 @@ def full(
     like: object = None,
 ) -> DeviceMatrix:
     """A new matrix filled with a value, or with an array that broadcasts to the shape."""
-    dtype = _dtype_of(fill_value) if dtype is None else dtype
+    dtype = dtype_of(fill_value) if dtype is None else dtype
     result = empty(shape, dtype, order, device=_target(device, (like, fill_value)))
     result[...] = fill_value
     return result
@@ -120,7 +120,7 @@ def empty_like(
     """A new matrix with an array's shape, type and order of axes, whose items are not set."""
     model = prototype if type(prototype) is DeviceMatrix else np.asarray(prototype)
     dtype = model.dtype if dtype is None else dtype
-    return _core._empty_like(model, dtype, order, device, model.shape if shape is None else shape)
+    return _core._empty_like(model, dtype, order, device, shape)
 
 
 @answers(np.full_like)

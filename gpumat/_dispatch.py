@@ -22,12 +22,8 @@ _IN_THE_CORE = (
     "sum prod mean max min any all argmax argmin nanmax nanmin shape ndim size iscomplexobj "
     "isrealobj asarray ascontiguousarray asfortranarray empty zeros ones squeeze"
 )
-_ABOUT_THE_HOST = (
-    "isfortran",
-    "isscalar",
-    "iterable",
-    "test",
-)  # a NumPy copy would change their answer
+# A NumPy copy would change their answer.
+_ABOUT_THE_HOST = ("isfortran", "isscalar", "iterable", "test")
 
 
 class FallbackWarning(UserWarning):

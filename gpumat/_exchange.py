@@ -15,7 +15,7 @@ _FORMAT = 1
 @method
 def __reduce_ex__(a: DeviceMatrix, protocol: Any) -> tuple[Any, ...]:
     flags = a.flags
-    order: Literal["C", "F"] = "F" if flags.f_contiguous and not flags.c_contiguous else "C"
+    order: Literal["C", "F"] = "F" if flags.fnc else "C"
     items = a.to_numpy().astype(a.dtype.newbyteorder("<"), copy=False).reshape(-1, order=order)
     data = pickle.PickleBuffer(items.view(np.uint8).data) if protocol >= 5 else items.tobytes()
     return _unpickle, (_FORMAT, items.dtype.str, a.shape, order, flags.is_scalar, data)

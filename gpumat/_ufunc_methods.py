@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from gpumat import _core, _scans
 from gpumat._core import DeviceMatrix, ufunc
-from gpumat._creation import on
+from gpumat._creation import dtype_of, on
 from gpumat._dispatch import device_of, fall_back, run_on_host
 from gpumat._elementwise import deliver
 from gpumat._indexing import Selection, read, select, unravel
@@ -162,7 +162,7 @@ def apply_at(self: ufunc, selection: Selection, operand: Any) -> None:
 
 def _can_combine_first(a: DeviceMatrix, operand: Any) -> bool:
     """NumPy casts to a's type after each step, which can drop a fraction or an imaginary part."""
-    kind = (operand if hasattr(operand, "dtype") else np.asarray(operand)).dtype.kind
+    kind = dtype_of(operand).kind
     return kind in {"b": "b", "i": "biu", "u": "biu", "f": "biuf", "c": "biufc"}[a.dtype.kind]
 
 

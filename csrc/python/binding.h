@@ -224,6 +224,8 @@ PyObject *gmpy_host_view(const gm_array *);
 /* An ndarray over a block of host memory, taking over one reference to it. With no block, NumPy
  * allocates. */
 PyObject *gmpy_ndarray_over(gm_block *, gm_dtype, const gm_layout *);
+/* An ndarray that does not keep its memory alive, or with new memory if `first` is NULL. */
+PyObject *gmpy_ndarray_at(void *first, gm_dtype, const gm_layout *, int flags);
 void gmpy_layout_of(gm_layout *out, PyArrayObject *);
 /* A cpu matrix over an ndarray's memory. With `is_ours`, that memory counts as gpumat's. */
 PyObject *gmpy_adopt(gm_context *, PyArrayObject *, bool is_ours);

@@ -54,7 +54,7 @@ static PyObject *ones(PyObject *module, PyObject *arguments, PyObject *keywords)
 
 static PyObject *empty_like(PyObject *module, PyObject *arguments)
 {
-    PyObject *model, *dtype_argument, *device, *extents = NULL;
+    PyObject *model, *dtype_argument, *device, *extents = Py_None;
     const char *letter;
     gm_dtype dtype;
     if (!PyArg_ParseTuple(arguments, "OOzO|O:empty_like", &model, &dtype_argument, &letter, &device,
@@ -78,7 +78,7 @@ static PyObject *empty_like(PyObject *module, PyObject *arguments)
     gm_order order;
     gm_layout shape = layout;
     if (!context || gmpy_parse_order(&order, letter, &layout, itemsize) ||
-        (extents && gmpy_parse_shape(&shape, extents)))
+        (extents != Py_None && gmpy_parse_shape(&shape, extents)))
         return NULL;
     if (shape.ndim != layout.ndim) {
         char asked = gmpy_order_letter(letter, 'K');
@@ -141,7 +141,7 @@ PyMethodDef gmpy_create_functions[] = {
     GMPY_WITH_KEYWORDS("zeros", zeros, "zeros" SIGNATURE "A new matrix of zeros."),
     GMPY_WITH_KEYWORDS("ones", ones, "ones" SIGNATURE "A new matrix of ones."),
     {"_empty_like", empty_like, METH_VARARGS,
-     "_empty_like(model, dtype, order, device, shape=..., /)\n--\n\nA new matrix with an array's "
+     "_empty_like(model, dtype, order, device, shape=None, /)\n--\n\nA new matrix with an array's "
      "order of axes, and by default its shape."},
     {"_positions", positions, METH_VARARGS,
      "_positions(shape, device, /)\n--\n\nThe int64 items 0, 1, ..., which fuse with their "

@@ -20,6 +20,13 @@ static void release_block(PyObject *capsule)
     gm_block_release(PyCapsule_GetPointer(capsule, NULL));
 }
 
+PyObject *gmpy_ndarray_at(void *first, gm_dtype dtype, const gm_layout *layout, int flags)
+{
+    return PyArray_NewFromDescr(
+        &PyArray_Type, (PyArray_Descr *)Py_NewRef((PyObject *)gmpy.descrs[dtype]), layout->ndim,
+        (const npy_intp *)layout->shape, (const npy_intp *)layout->strides, first, flags, NULL);
+}
+
 PyObject *gmpy_ndarray_over(gm_block *block, gm_dtype dtype, const gm_layout *layout)
 {
     PyObject *owner = block ? PyCapsule_New(block, NULL, release_block) : NULL;
@@ -27,11 +34,9 @@ PyObject *gmpy_ndarray_over(gm_block *block, gm_dtype dtype, const gm_layout *la
         gm_block_release(block);
         return NULL;
     }
-    PyObject *host = PyArray_NewFromDescr(
-        &PyArray_Type, (PyArray_Descr *)Py_NewRef((PyObject *)gmpy.descrs[dtype]), layout->ndim,
-        (const npy_intp *)layout->shape, (const npy_intp *)layout->strides,
-        block ? (char *)block->handle + layout->offset : NULL, block ? NPY_ARRAY_WRITEABLE : 0,
-        NULL);
+    PyObject *host = block ? gmpy_ndarray_at((char *)block->handle + layout->offset, dtype, layout,
+                                             NPY_ARRAY_WRITEABLE)
+                           : gmpy_ndarray_at(NULL, dtype, layout, 0);
     if (!host)
         Py_XDECREF(owner);
     else if (owner && PyArray_SetBaseObject((PyArrayObject *)host, owner) < 0)

@@ -213,10 +213,7 @@ static PyObject *may_overlap(PyObject *module, PyObject *arguments)
 /* An ndarray that has the layout, for NumPy to reason about. Its items must never be read. */
 static PyObject *outline(const gm_array *array, void *origin)
 {
-    return PyArray_NewFromDescr(
-        &PyArray_Type, (PyArray_Descr *)Py_NewRef((PyObject *)gmpy.descrs[array->dtype]),
-        array->layout.ndim, (const npy_intp *)array->layout.shape,
-        (const npy_intp *)array->layout.strides, (char *)origin + array->layout.offset, 0, NULL);
+    return gmpy_ndarray_at((char *)origin + array->layout.offset, array->dtype, &array->layout, 0);
 }
 
 static PyObject *shares_memory(PyObject *module, PyObject *arguments)
