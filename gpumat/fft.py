@@ -110,6 +110,7 @@ def _transform(
         raise ValueError(f"invalid numbers of points for a transform: {lengths}")
 
     order = _core._axis_order(a)
+    stays_half = a.dtype == np.float16 and is_real and is_inverse and len(axes) == 1  # as in NumPy
     if not is_real and len(axes) > 1:  # which may then be taken as they lie in memory
         length_of = dict(zip(axes, lengths, strict=True))
         axes = [axis for axis in order if axis in length_of]
@@ -128,7 +129,7 @@ def _transform(
         a = a * math.prod(lengths) ** -0.5
     elif is_inverse != (norm == "forward"):
         a = a * (1 / math.prod(lengths))
-    return _core._in_order(a, order)
+    return _core._in_order(a.astype(np.float16) if stays_half else a, order)
 
 
 def _public(function: Any, name: str, doc: str) -> Any:

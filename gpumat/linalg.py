@@ -279,12 +279,21 @@ def eigvals(a: Any) -> DeviceMatrix:
     return _eig(asarray(a), False)[0]
 
 
+def _mirrored(a: Any) -> DeviceMatrix:
+    """The Hermitian matrices that a's lower triangles stand for."""
+    a = _matrices_of(a)
+    below = tril(a, -1)
+    whole = below + below.mT.conj()
+    _matrices.diagonal_view(whole)[...] = _matrices.diagonal_view(a).real
+    return whole
+
+
 @implements(np.linalg.svd)
 def svd(
     a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
 ) -> Any:
-    """U, the descending singular values, and Vh."""
-    a = _matrices_of(a, False)
+    """U, the descending singular values, and Vh. `hermitian` reads only the lower triangle."""
+    a = _mirrored(a) if hermitian else _matrices_of(a, False)
     if a.size == 0:
         return _of_nothing(np.linalg.svd, a, full_matrices, compute_uv)
     parts = _factorizations.svd(_flat(a), bool(compute_uv), bool(full_matrices))
@@ -319,8 +328,10 @@ def pinv(
     a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = _NO_VALUE
 ) -> DeviceMatrix:
     """The pseudo-inverse, without the singular values below rtol times the largest."""
+    if rcond is not None and rtol is not _NO_VALUE:
+        raise ValueError("pinv takes rcond or rtol, but not both")
     a = _matrices_of(a, False)
-    u, values, vh = svd(a, full_matrices=False)
+    u, values, vh = svd(a, full_matrices=False, hermitian=hermitian)
     kept = _significant(
         values, rcond if rcond is not None else 1e-15 if rtol is _NO_VALUE else rtol, a
     )
@@ -332,10 +343,12 @@ def matrix_rank(
     A: Any, tol: Any = None, hermitian: bool = False, *, rtol: Any = None
 ) -> DeviceMatrix:
     """How many singular values are significant."""
+    if tol is not None and rtol is not None:
+        raise ValueError("matrix_rank takes tol or rtol, but not both")
     if np.ndim(A) < 2:
         return asarray(A).any().astype(np.intp)
     a = _matrices_of(A, False)
-    values = svdvals(a)
+    values = svd(a, compute_uv=False, hermitian=hermitian)
     return (
         _significant(values, rtol, a) if tol is None else values > on(a.device, tol)[..., None]
     ).sum(-1)

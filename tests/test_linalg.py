@@ -132,6 +132,25 @@ def test_qr_svd_and_what_builds_on_them(dtype, shape):
     same(a, host)
 
 
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+@pytest.mark.parametrize("shape", [(9, 9), (2, 5, 5), (0, 0)], ids=str)
+def test_hermitian_reads_only_the_lower_triangle(dtype, shape):
+    def results(xp, x):
+        u, s, vh = xp.linalg.svd(x, hermitian=True)
+        rank = xp.linalg.matrix_rank(xp.triu(x, 1), hermitian=True)
+        return [s, u * s[..., None, :] @ vh, xp.linalg.pinv(x, hermitian=True), rank]
+
+    agree(results, normal(*shape, dtype=dtype), compare=near)
+
+
+def test_options_that_cannot_hold():
+    with pytest.raises(np.linalg.LinAlgError):
+        gm.linalg.pinv(gm.ones((2, 3)), hermitian=True)
+    for function in (gm.linalg.pinv, gm.linalg.matrix_rank):
+        with pytest.raises(ValueError, match="not both"):
+            function(gm.eye(2), 0.1, rtol=0.1)
+
+
 def with_condition(condition, *shape, dtype):
     u, _, vh = np.linalg.svd(
         normal(*shape, dtype=dtype).astype(np.promote_types(dtype, float)), False
@@ -275,6 +294,13 @@ TRANSFORMS = [
 def test_transforms_match_and_leave_their_input_alone(call, dtype):
     z = normal(6, 5, 35, dtype=dtype)
     agree(lambda xp, z, x: eval(f"xp.fft.{call}"), z, z.real.copy(), compare=near)
+
+
+@pytest.mark.parametrize("name", ["fft", "rfft", "irfft", "hfft", "irfft2"])
+def test_transforms_of_float16(name):
+    host = ints(4, 9, dtype="float16")
+    want = getattr(np.fft, name)(host)
+    close(getattr(gm.fft, name)(up(host)), want, 0, 2e-3 * abs(want).max())
 
 
 @needs_cuda
