@@ -21,6 +21,9 @@ from gpumat._selecting import take_along_axis
 # A short order sorts random keys. A long one is a cipher, which mixes well only over many items.
 _SHORTEST_CIPHERED_ORDER = 2**16
 _SMALLEST_PLAIN_SHAPE = 0.1  # below this, a gamma variate can underflow
+# Below this sum of shapes, one part of a beta or Dirichlet variate takes all, and only their ratios
+# decide which. So smaller ones are scaled up to it, which keeps the largest logarithm finite.
+_SMALLEST_TOTAL_SHAPE = 1e-100
 
 
 def _parameter(value: Any) -> Any:
@@ -53,6 +56,12 @@ def _require(holds: Any, message: str) -> None:
 def _nonnegative(value: Any, name: str) -> Any:
     value = _parameter(value)
     _require(value >= 0, f"{name} must not be negative or NaN")
+    return value
+
+
+def _positive(value: Any, name: str) -> Any:
+    value = _parameter(value)
+    _require(value > 0, f"{name} must be positive")
     return value
 
 
@@ -214,7 +223,7 @@ class Generator(Stream):
 
     def pareto(self, a: Any, size: Any = None) -> DeviceMatrix:
         """Pareto of the second kind, with shape a."""
-        return _core.expm1(-_core.log(self._open_uniform(size, a)) / _nonnegative(a, "a"))
+        return _core.expm1(-_core.log(self._open_uniform(size, a)) / _positive(a, "a"))
 
     def standard_cauchy(self, size: Any = None) -> DeviceMatrix:
         """Cauchy, with mode 0."""
@@ -235,12 +244,11 @@ class Generator(Stream):
 
     def chisquare(self, df: Any, size: Any = None) -> DeviceMatrix:
         """Chi-squared, with df degrees of freedom."""
-        return self.gamma(_parameter(df) / 2, 2.0, size)
+        return self.gamma(_positive(df, "df") / 2, 2.0, size)
 
     def standard_t(self, df: Any, size: Any = None) -> DeviceMatrix:
         """Student's t, with df degrees of freedom."""
-        df = _parameter(df)
-        _require(df > 0, "df must be positive")
+        df = _positive(df, "df")
         # Bailey's polar method, which is Box and Muller's with another radius.
         uniform = self._open_uniform(size, df)
         turn = self._open_uniform(uniform.shape, uniform)
@@ -249,11 +257,14 @@ class Generator(Stream):
 
     def beta(self, a: Any, b: Any, size: Any = None) -> DeviceMatrix:
         """Beta."""
-        a, b = _nonnegative(a, "a"), _nonnegative(b, "b")
+        a, b = _positive(a, "a"), _positive(b, "b")
         with device_of(a, b):
             shape = shape_of(size, a, b)
             if np.ndim(a) or np.ndim(b) or min(a, b) < _SMALLEST_PLAIN_SHAPE:
-                return _core._expit(self._log_gamma(a, shape) - self._log_gamma(b, shape))
+                lift = np.maximum(_SMALLEST_TOTAL_SHAPE / (a + b), 1.0)
+                return _core._expit(
+                    self._log_gamma(a * lift, shape) - self._log_gamma(b * lift, shape)
+                )
             return 1 / (1 + self.gamma(b, size=shape) / self.gamma(a, size=shape))
 
     def _log_gamma(self, shape: Any, size: tuple[int, ...]) -> DeviceMatrix:
@@ -268,6 +279,7 @@ class Generator(Stream):
         shape, largest = (*shape_of(size), len(alpha)), float(alpha.max(initial=0))
         with device_of(alpha):
             if 0 < largest < _SMALLEST_PLAIN_SHAPE:
+                alpha = alpha * max(_SMALLEST_TOTAL_SHAPE / largest, 1.0)
                 return special.softmax(_core.compute(self._log_gamma(alpha, shape)), -1)
             draws = _core.compute(_core._draw_gamma(self._bits(shape), alpha * 1.0))
         return draws / draws.sum(-1, keepdims=True) if largest else draws
