@@ -110,6 +110,18 @@ def __trunc__(a: DeviceMatrix) -> int:
 
 
 @method
+def is_integer(a: DeviceMatrix) -> bool:
+    """Whether a scalar is a whole number."""
+    return float(a).is_integer()
+
+
+@method
+def as_integer_ratio(a: DeviceMatrix) -> tuple[int, int]:
+    """A scalar's exact numerator and positive denominator."""
+    return a.item().as_integer_ratio()
+
+
+@method
 def byteswap(a: DeviceMatrix, inplace: bool = False) -> DeviceMatrix:
     """The items with their bytes reversed; for complex items, those of each part."""
     result = a if inplace else a.copy("A")

@@ -365,6 +365,14 @@ def test_a_scalar_truncates():
     assert [math.trunc(x) for x in up([-2.5, 2.5])] == [-2, 2]
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_a_scalar_knows_its_fraction(dtype):
+    host = np.array([-2.5, 0.1, 3, 0], dtype)
+    for ours, theirs in zip(up(host), host, strict=True):
+        assert ours.is_integer() is theirs.is_integer()
+        assert ours.as_integer_ratio() == theirs.as_integer_ratio()
+
+
 def test_foreign_objects_get_their_turn():
     class OptsOut:
         __array_ufunc__ = None
