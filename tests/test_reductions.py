@@ -62,6 +62,17 @@ def test_views(view):
     )
 
 
+@pytest.mark.parametrize(
+    ("dtype", "width"), [("float32", 3), ("float32", 5), ("int8", 2), ("float16", 7)]
+)
+def test_very_many_short_rows(dtype, width, device):
+    rows = 700_001 if device.is_gpu else 70_001
+    agree(
+        lambda xp, x: [x.sum(1), x.max(1), x.argmin(1), x.argmax(), (x[1:] > 0).sum(1)],
+        ints(rows, width, dtype=dtype),
+    )
+
+
 def test_empty_and_0d_input():
     agree(
         lambda xp, x: [

@@ -112,6 +112,19 @@ INLINE state absorb(state s, value item, index position)
 #define OUTCOME(s) CONCLUDE(s, divisor)
 #endif
 
+/* With a branch for each item, the compiler would move each load down to it, and wait for each. */
+#define ABSORB_ALL(exists)                                                       \
+    {                                                                            \
+        UNROLL                                                                   \
+        for (int row = 0; row < ROWS; row++) {                                   \
+            UNROLL                                                               \
+            for (int lane = 0; lane < LANES; lane++) {                           \
+                COMPUTE(row, lane)                                               \
+                states[lane % RESULTS] = ABSORB(states[lane % RESULTS], exists); \
+            }                                                                    \
+        }                                                                        \
+    }
+
 #define SET_OUTCOME(k, type, bytes, access) x##k[0].at[lane] = OUTCOME(states[lane]);
 #define STORE_OUTCOME(k, type, bytes, access) \
     memory##k += split * p.head.split_stride; \
@@ -170,19 +183,21 @@ gm_reduce(HANDLES const params p)
         }
         INPUTS(DECLARE)
         INPUTS(LOAD)
-        /* With a branch here, the compiler would move each load down to it, and wait for each. */
-        UNROLL
-        for (int row = 0; row < ROWS; row++) {
 #if MERGING
+        UNROLL
+        for (int row = 0; row < ROWS; row++)
             states[0] = merge(states[0], lanes[row] > 0 ? x0[row].at[0] : START(identity));
 #else
-            UNROLL
-            for (int lane = 0; lane < LANES; lane++) {
-                COMPUTE(row, lane)
-                states[lane % RESULTS] = ABSORB(states[lane % RESULTS], lane < lanes[row]);
-            }
+        int present = 0;
+        UNROLL
+        for (int row = 0; row < ROWS; row++)
+            present += lanes[row];
+        /* With items this small, asking each whether it exists would cost more than its load. */
+        if (LANES > 4 && present == ROWS * LANES)
+            ABSORB_ALL(true)
+        else
+            ABSORB_ALL(lane < lanes[row])
 #endif
-        }
     }
 
     /* A tree over each team, whose shape depends on nothing but the team's size. */

@@ -19,8 +19,8 @@ typedef struct {
     const gm_array *out;
     const gm_reduction *reduction;
     const gm_layout *guide;
-    int guide_itemsize;
-    gm_dtype dtype; /* of the accumulator */
+    int64_t itemsize; /* that the loads are planned for */
+    gm_dtype dtype;   /* of the accumulator */
 } request;
 
 static double identity_of(gm_op op, gm_dtype dtype)
@@ -52,6 +52,11 @@ static int64_t state_bytes_of(const request *asked)
         return 2 * gm_max(itemsize, 8);
     return asked->reduction->op == GM_OP_add && gm_is_inexact(asked->dtype) ? 2 * itemsize
                                                                             : itemsize;
+}
+
+static int64_t threads_of(const request *asked, int per_processor)
+{
+    return (int64_t)gm_array_context(asked->out)->device->processors * per_processor;
 }
 
 static int add_positions(gm_program *program, const request *asked)
@@ -94,32 +99,57 @@ static bool arrange_axes(gm_program *program, const request *asked)
     return innermost_is_kept;
 }
 
-static void choose_lanes(gm_program *program, const request *asked, bool along_kept)
+/* Merging renumbers nothing, unless a pack would then straddle two rows. */
+static void merge_axes(gm_program *program)
 {
     gm_program_key *key = &program->key;
-    int lane_axis = (along_kept ? key->reduction.kept : program->ndim) - 1;
-    int64_t length = program->shape[lane_axis];
+    bool straddles = program->shape[key->lane_axis] % key->lanes;
+    for (int axis = program->ndim - 1; axis > 0; axis--) {
+        if (axis == key->reduction.kept || (axis == key->lane_axis && straddles) ||
+            !gm_program_merge_axis(program, axis))
+            continue;
+        key->lane_axis -= axis <= key->lane_axis;
+        key->reduction.kept -= axis < key->reduction.kept;
+    }
+}
 
-    /* An exact result does not depend on the order, which may then suit what is really loaded. */
-    int64_t itemsize = asked->guide_itemsize;
-    for (int k = 0; k < key->input_count && !gm_is_inexact(asked->dtype); k++)
+/* How many rows a thread should take side by side, where one is too little work for it. */
+static int64_t short_rows_each(const request *asked)
+{
+    int64_t results = gm_array_size(asked->out), items = gm_layout_size(asked->guide) / results;
+    if (results < threads_of(asked, THREADS_PER_PROCESSOR) || items >= 2 * (int64_t)MOST_ROWS ||
+        asked->itemsize > 4)
+        return 1;
+    /* Past a cache line for two threads, a warp's load would touch too many lines. */
+    return 8 * items * asked->itemsize < GM_CACHE_LINE_BYTES ? 4 : 2;
+}
+
+/* An exact result does not depend on the order, which may then suit what is really loaded. */
+static void suit_inputs(gm_program *program, request *asked)
+{
+    const gm_program_key *key = &program->key;
+    merge_axes(program);
+    for (int k = 0; k < key->input_count; k++)
         if (!gm_program_counts(program, k))
-            itemsize = gm_max(itemsize, gm_itemsize(key->operands[k].dtype));
-    int64_t lanes =
-        gm_min(16 / itemsize, along_kept ? MOST_STATE_BYTES / state_bytes_of(asked) : 16);
+            asked->itemsize = gm_max(asked->itemsize, gm_itemsize(key->operands[k].dtype));
+}
+
+static void choose_lanes(gm_program *program, request *asked, bool innermost_is_kept)
+{
+    gm_program_key *key = &program->key;
+    key->lanes = 1;
+    if (!gm_is_inexact(asked->dtype) || key->reduction.finds_position)
+        suit_inputs(program, asked);
+
+    int64_t results = innermost_is_kept ? 16 : short_rows_each(asked), lanes = 16 / asked->itemsize;
+    key->lane_axis = (uint8_t)((results > 1 ? key->reduction.kept : program->ndim) - 1);
+    if (results > 1)
+        lanes = gm_min(lanes, gm_min(results, MOST_STATE_BYTES / state_bytes_of(asked)));
+    int64_t length = program->shape[key->lane_axis];
     while (length % lanes && length < 4 * lanes)
         lanes /= 2;
     key->lanes = (uint8_t)lanes;
-
-    /* Merging renumbers nothing, unless a pack would then straddle two rows. */
-    for (int axis = program->ndim - 1; axis > 0; axis--) {
-        if (axis == key->reduction.kept || (axis == lane_axis && length % lanes) ||
-            !gm_program_merge_axis(program, axis))
-            continue;
-        lane_axis -= axis <= lane_axis;
-        key->reduction.kept -= axis < key->reduction.kept;
-    }
-    key->lane_axis = (uint8_t)lane_axis;
+    merge_axes(program);
 }
 
 /* Whether the reduced axes are walked in the order of the positions, which are the last input. */
@@ -157,11 +187,11 @@ static geometry deal_out(const gm_program *program, const request *asked, bool m
 
     /* A team is no larger than gives each thread a few items, or than filling the device takes. */
     bool along_kept = key->lane_axis < key->reduction.kept;
-    int64_t processors = gm_array_context(asked->out)->device->processors;
-    int64_t most = processors * THREADS_PER_PROCESSOR;
-    int64_t wanted =
-        key->lanes == 2 || key->lanes == 4 ? processors * PACK_THREADS_PER_PROCESSOR : most;
-    int64_t filling = gm_ceil_pow2(gm_ceil_div(along_kept ? wanted : most, head->outputs));
+    bool loads_packs = asked->itemsize >= 4 && (key->lanes == 2 || key->lanes == 4);
+    int64_t most = threads_of(asked, THREADS_PER_PROCESSOR),
+            wanted = loads_packs ? threads_of(asked, PACK_THREADS_PER_PROCESSOR) : most;
+    int64_t filling =
+        gm_ceil_pow2(gm_ceil_div(along_kept ? gm_min(2 * wanted, most) : most, head->outputs));
     int64_t side_by_side = WARP;
     /* Merging two positions costs as much as several items do. */
     int64_t few = key->reduction.finds_position && !along_kept && filling < WARP ? 8 : 4;
@@ -174,6 +204,10 @@ static geometry deal_out(const gm_program *program, const request *asked, bool m
         team = gm_min(team, gm_min(GM_GROUP_THREADS / side_by_side, filling));
     } else if (team > WARP) {
         team = gm_min(gm_ceil_pow2(team), gm_max(filling, WARP));
+        /* The fewest threads that need no more rounds, so that few loads are idle. */
+        int64_t rounds = gm_ceil_div(head->items, MOST_ROWS * team);
+        if (team == WARP)
+            team = gm_round_up(gm_ceil_div(head->items, MOST_ROWS * rounds), 4);
     }
     head->item_threads = (i32)team;
     head->tiles = gm_divider_of(gm_ceil_div(head->outputs, GM_GROUP_THREADS / team));
@@ -197,7 +231,10 @@ static gm_status launch(gm_program *program, const request *asked, const geometr
     int64_t items = (int64_t)key->lanes * key->input_count,
             run = gm_ceil_div(plan->head.span, plan->head.item_threads);
     int64_t rows = items > 16 ? 1 : items > 8 ? 2 : MOST_ROWS;
-    key->rows = (uint8_t)(run == 1 ? 1 : rows);
+    /* A short row is loaded whole. Few of them would not repay a kernel for each length. */
+    bool is_short_row = plan->head.item_threads == 1 &&
+                        plan->head.outputs >= threads_of(asked, PACK_THREADS_PER_PROCESSOR);
+    key->rows = (uint8_t)(run == 1 || (is_short_row && run < 2 * rows) ? run : rows);
     gm_program_choose_access(program);
     for (int k = 0; k < key->operand_count; k++) {
         bool too_long = key->lanes * gm_itemsize(key->operands[k].dtype) > 64;
@@ -255,7 +292,7 @@ static gm_status run_in_two_stages(gm_program *program, const request *asked, ge
 
 static gm_status run(gm_program *program, int value, void *job)
 {
-    const request *asked = job;
+    request copy = *(const request *)job, *asked = &copy;
     gm_program_key *key = &program->key;
     key->reduction.op = (uint8_t)asked->reduction->op;
     key->reduction.dtype = (uint8_t)asked->dtype;
