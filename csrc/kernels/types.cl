@@ -70,8 +70,10 @@ typedef struct {
 #define IS_INF(x) (fabs(x) == INFINITY)
 #define IS_FINITE(x) (fabs(x) < INFINITY)
 
-/* Right for a signed and an unsigned integer too. */
-#define COMPARE(a, op, b) (((a) < 0) != ((b) < 0) ? ((b) < 0) op((a) < 0) : (a)op(b))
+/* Right for a signed and an unsigned integer too. Only such a pair pays for the test of signs. */
+#define IS_SIGNED(x) (0 * (x) - 1 < 0)
+#define COMPARE(a, op, b) \
+    (IS_SIGNED(a) != IS_SIGNED(b) && ((a) < 0) != ((b) < 0) ? ((b) < 0) op((a) < 0) : (a)op(b))
 
 /* C leaves a conversion out of range undefined. These give what NumPy gives on x86. */
 #define REAL_TO_I32(x) (fabs(x) < 0x1p31f ? (i32)(x) : (i32)0x80000000u)
