@@ -60,7 +60,9 @@ def require(
     a: Any, dtype: Any = None, requirements: Any = None, *, like: object = None
 ) -> DeviceMatrix:
     """The array as a matrix that has these flags, copied only if it must be."""
-    flags = {_REQUIREMENTS[name.upper()] for name in requirements or ()} - {""}
+    if not requirements:
+        return asarray(a, dtype, like=like)
+    flags = {_REQUIREMENTS[name.upper()] for name in requirements} - {""}
     if flags >= {"C", "F"}:
         raise ValueError("a matrix cannot be required to have both C and F order")
     order = "".join(flags & {"C", "F"})

@@ -143,7 +143,7 @@ def real(val: Any) -> DeviceMatrix:
 def real_if_close(a: Any, tol: float = 100) -> DeviceMatrix:
     """A view of the real parts if all imaginary ones are below `tol`, in epsilons if above 1."""
     a = asarray(a)
-    if a.dtype.kind != "c":
+    if _core.isrealobj(a):
         return a
     limit = tol * np.finfo(a.dtype).eps if tol > 1 else tol
     return a.real if (abs(a.imag) < limit).all() else a

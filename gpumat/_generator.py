@@ -304,8 +304,8 @@ class Generator(Stream):
         _require((p > 0) & (p <= 1), "p must be in (0, 1]")
         rate = _core._call_quietly(np.log1p, -1.0 * p)
         scale = _core._call_quietly(np.divide, 1, rate)
-        trials = _core.floor(_core.log(self._open_uniform(size, p)) * scale) + 1
-        return _core._where(trials < 2.0**63, trials.astype(np.int64), 2**63 - 1)
+        failures = _core.log(self._open_uniform(size, p)) * scale
+        return _core._where(failures < 2.0**63, failures.astype(np.int64) + 1, 2**63 - 1)
 
     def _order(self, n: int, device: Device) -> DeviceMatrix:
         if n < _SHORTEST_CIPHERED_ORDER:

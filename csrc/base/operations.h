@@ -103,10 +103,10 @@
     Y(X, expit,    1, a < 0 ? exp(a) / (1 + exp(a)) : 1 / (1 + exp(-a))) \
     Y(X, gammaln,  1, lgamma(a)) \
     Y(X, exprel,   1, a == 0 ? 1 : a == INFINITY ? a : expm1(a) / a) \
-    /* log(a / (1 - a)) would lose its last bits near a half. */ \
-    Y(X, logit,    1, a < (T)1e-30 ? log(a) : copysign(log1p(fabs(2 * a - 1) / fmin(a, 1 - a)), 2 * a - 1)) \
+    /* The fma gives back what the quotient rounded away, which matters near a half. */ \
+    Y(X, logit,    1, log(a / (1 - a)) + (a < (T)0.6 ? 4 * (1 - a) * fma(a / (1 - a), a, a - a / (1 - a)) : 0)) \
     Y(X, entr,     1, a < 0 ? -INFINITY : a == 0 ? 0 : -a * log(a)) \
-    /* The fma gives back what the quotient rounded away, which matters near 1. */ \
+    /* So does this one, where the quotient is near 1. */ \
     Y(X, rel_entr, 2, a != a || b != b ? a + b : a == 0 && b >= 0 ? 0 : a <= 0 || b <= 0 ? INFINITY \
                       : a / b > (T)1e-37 && a / b < INFINITY ? a * log(a / b) + fma(-(a / b), b, a) \
                       : a * (log(a) - log(b))) \
