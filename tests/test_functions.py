@@ -53,7 +53,7 @@ nonzero(t); flatnonzero(m); argwhere(t); argwhere(e); where(m); count_nonzero(x,
 compress([0, 1, 1], x, 0); extract(m, x)
 select([m, x > 0], [y, v], 9); choose(i % 2, [i, -i]); unravel_index(i, (3, 3))
 choose(m, (x, 2)); choose(m.T, (x.T, y.T), out=y.T.astype('int8')); select([m, ~m], [m, x], 1j)
-ravel_multi_index((i, i % 2), (9, 2)); take(x, [1, 2], out=t[0, 0, :2].astype('int16'))
+ravel_multi_index((i, i % 2), (9, 2)); take(x, [1, 2], out=t[0, 0, :2].astype('float16'))
 cumsum(x / 3, 1, out=h); cumsum(v / 2, out=i[:33]); var(t, 0, out=t[0]); median(t, 1, out=t[:, 0])
 cumulative_sum(v[1:] / 2, out=i[:33], include_initial=True)
 unravel_index(i, (2, 5), None); unravel_index(i, (2, 5), 'f'); putmask(e, e > 0, [])
