@@ -51,6 +51,8 @@ typedef struct {
     i64 count;
 } gm_product_params;
 
+enum { GM_TENSOR_SHARED_BYTES = 74 << 10 }; /* three groups fit on one processor */
+
 enum { GM_MIRROR_TILE = 32 };
 
 typedef struct {

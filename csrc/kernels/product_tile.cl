@@ -1,19 +1,15 @@
-/* One group's share of a product: a tile of BM by BN entries, taken BK deep at a time.
+/* One group's share of a product, in ordinary arithmetic.
  *
  * The threads form SLICES teams of TY by TX. Each team takes every SLICES-th pack of depth, and
- * each thread keeps TM by TN sums in registers. The generated text defines those numbers, and:
- *   A_ALONG_DEPTH, B_ALONG_DEPTH   which way each input is loaded
- *   PACK_ITEMS, PACK_BYTES         the size of one load
- *   PARTIAL                        store the raw sums of one split of k
- * With LISTED, the tile's rows are those that `rows` names, and a nonzero in `skipped` keeps that
- * column from being stored. */
+ * each thread keeps TM by TN sums in registers. With LISTED, the tile's rows are those that `rows`
+ * names, and a nonzero in `skipped` keeps that column from being stored. */
 
-#define BM (TY * TM)
-#define BN (TX * TN)
 #define RUN MIN(TM, 4) /* a thread's rows and columns come in runs that one load can fetch */
 #define PAD (16 / sizeof(number))
 #define STEPS MIN(BK / SLICES, TM * TN > 16 ? 16 : 4)
 #define RESIDENT_GROUPS (TM * TN * sizeof(number) <= 64 ? 3 : sizeof(number) <= 8 ? 2 : 1)
+#define DECLARE_TILE(name) SHARED tile_memory name
+#define GROUP_KERNEL CROWDED_KERNEL(GM_GROUP_THREADS, RESIDENT_GROUPS)
 
 #if LISTED
 #define LIST_PARAMETERS , GLOBAL const i32 *rows, GLOBAL const i32 *skipped
@@ -25,8 +21,6 @@
 #define ROW(i) (i)
 #define SKIPPED(column) 0
 #endif
-
-typedef PACK(item, PACK_ITEMS, PACK_BYTES) pack;
 
 typedef struct ALIGNED(MIN(16, RUN * sizeof(number))) {
     number at[RUN];
@@ -78,22 +72,25 @@ typedef union ALIGNED(16) {
     (x + ((is_listed) ? ROW(first_row + line) * p.x.line_stride : i * x##_step))
 
 /* Depth past the end must be zeros. Lines past the end feed only sums that are never stored. */
-#define FETCH(x, lines, along_depth, present, is_listed)                                      \
-    if (p.x.packed && ahead == BK && ((along_depth) || x##_line + PACK_ITEMS <= (present))) { \
-        EACH_PACK(x, lines, along_depth,                                                      \
-                  if (line < (present)) next_##x[i].raw =                                     \
-                      AT(const RAW(PACK_BYTES), ADDRESS(x, is_listed));)                      \
-    } else if (x##_line < (present)) {                                                        \
-        EACH_PACK(                                                                            \
-            x, lines, along_depth, UNROLL for (int j = 0; j < PACK_ITEMS; j++) {              \
-                const item nothing = {0};                                                     \
-                const i64 stride = (along_depth) ? p.x.depth_stride : p.x.line_stride;        \
-                const bool exists = deep + ((along_depth) ? j : 0) < ahead &&                 \
-                                    line + ((along_depth) ? 0 : j) < (present);               \
-                next_##x[i].at[j] =                                                           \
-                    exists ? AT(const item, ADDRESS(x, is_listed) + j * stride) : nothing;    \
-            })                                                                                \
-    }                                                                                         \
+#define FETCH(x, lines, along_depth, present, is_listed)                                   \
+    if (p.x.packed &&                                                                      \
+        ((along_depth) ? x##_deep != ahead / PACK_ITEMS * PACK_ITEMS || x##_deep == ahead  \
+                       : x##_line + PACK_ITEMS <= (present))) {                            \
+        EACH_PACK(x, lines, along_depth, const pack nothing = {0};                         \
+                  next_##x[i].raw = line < (present) && deep < ahead                       \
+                                        ? AT(const RAW(PACK_BYTES), ADDRESS(x, is_listed)) \
+                                        : nothing.raw;)                                    \
+    } else if (x##_line < (present)) {                                                     \
+        EACH_PACK(                                                                         \
+            x, lines, along_depth, UNROLL for (int j = 0; j < PACK_ITEMS; j++) {           \
+                const item nothing = {0};                                                  \
+                const i64 stride = (along_depth) ? p.x.depth_stride : p.x.line_stride;     \
+                const bool exists = deep + ((along_depth) ? j : 0) < ahead &&              \
+                                    line + ((along_depth) ? 0 : j) < (present);            \
+                next_##x[i].at[j] =                                                        \
+                    exists ? AT(const item, ADDRESS(x, is_listed) + j * stride) : nothing; \
+            })                                                                             \
+    }                                                                                      \
     x += BK * p.x.depth_stride;
 
 /* In shared memory, the first items of all packs come first, then the second ones, and so on. */
@@ -108,15 +105,6 @@ typedef union ALIGNED(16) {
 
 /* Where a thread's i-th row or column lies in the tile. */
 #define SPREAD(i, thread, threads) ((i) / RUN * RUN * (threads) + (thread) * RUN + (i) % RUN)
-
-INLINE void store(GLOBAL char *address, number sum, const gm_result_params c)
-{
-#if PARTIAL
-    AT(number, address) = sum;
-#else
-    AT(item, address) = blend(sum, address, c);
-#endif
-}
 
 /* a and b point at the depth to start from, and c at the matrix. Every thread must call this. */
 INLINE void multiply_tile(LOCAL tile_memory *tile, GLOBAL const char *a, GLOBAL const char *b,
@@ -212,21 +200,9 @@ INLINE void multiply_tile(LOCAL tile_memory *tile, GLOBAL const char *a, GLOBAL 
         const int row = SPREAD(i, ty, TY);
         UNROLL
         for (int j = 0; j < TN; j += PACK_ITEMS) {
-            const int column = SPREAD(j, tx, TX), count = row < height ? width - column : 0;
-            GLOBAL char *address =
-                c + (first_row + row) * p.c.row_stride + column * p.c.column_stride;
-            if (!PARTIAL && p.c.packed && count >= PACK_ITEMS) {
-                pack items;
-                UNROLL
-                for (int lane = 0; lane < PACK_ITEMS; lane++)
-                    items.at[lane] = blend(sums[i][j + lane], address + lane * sizeof(item), p.c);
-                AT(RAW(PACK_BYTES), address) = items.raw;
-            } else {
-                UNROLL
-                for (int lane = 0; lane < PACK_ITEMS; lane++)
-                    if (lane < count)
-                        store(address + lane * p.c.column_stride, sums[i][j + lane], p.c);
-            }
+            const int column = SPREAD(j, tx, TX);
+            store_pack(c + (first_row + row) * p.c.row_stride + column * p.c.column_stride,
+                       sums[i] + j, row < height ? width - column : 0, p.c);
         }
 #endif
     }

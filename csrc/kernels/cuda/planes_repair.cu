@@ -1,7 +1,7 @@
 /* Computes, in plain float32, the rows of c that the guard kept from the tensor cores. For the
  * columns, the host passes the transposed product. */
 
-CROWDED_KERNEL(GM_GROUP_THREADS, RESIDENT_GROUPS)
+GROUP_KERNEL
 gm_planes_repair(const char *a, const char *b, char *c, char *guard, char *planes,
                  const __grid_constant__ gm_planes_params p)
 {

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "array/evaluate.h"
-#include "ops/matmul/product.h"
+#include "ops/matmul/tiles.h"
 
 #include "kernels/cuda/planes_params.h"
 
@@ -44,7 +44,8 @@ static void write_source(gm_text *source, const void *untyped_key)
     gm_text_append(source, gm_source_planes_params);
     gm_text_append(source, gm_source_planes);
     if (key->stage == REPAIR)
-        gm_product_write_tile(source, key->dtype, &repair_shape, true, key->b_along_depth, false);
+        gm_tiles_write(source, &gm_portable_tiles, key->dtype, &repair_shape, true,
+                       key->b_along_depth, false);
     gm_text_append(source, key->stage == REPAIR ? gm_source_planes_repair
                            : key->stage >= GEMM ? gm_source_planes_gemm
                                                 : gm_source_planes_split);

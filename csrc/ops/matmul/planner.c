@@ -7,7 +7,7 @@
 #include "ops/matmul/product.h"
 
 static const gm_path *const paths[] = {&gm_path_vector, &gm_path_direct, &gm_path_tiled,
-                                       &gm_path_vendor, &gm_path_planes};
+                                       &gm_path_tensor, &gm_path_vendor, &gm_path_planes};
 
 typedef struct {
     const gm_path *path;
@@ -28,7 +28,8 @@ static gm_status forced(decision *out, const gm_product *product, const gm_devic
         return isfinite(paths[i]->estimate(&out->choice, product, device)) ? GM_OK : GM_DECLINED;
     }
     return gm_fail(GM_ERR_VALUE,
-                   "GPUMAT_MATMUL is '%.100s': expected vector, direct, tiled, vendor or planes",
+                   "GPUMAT_MATMUL is '%.100s': expected vector, direct, tiled, tensor, vendor "
+                   "or planes",
                    setting);
 }
 

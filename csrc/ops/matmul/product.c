@@ -84,11 +84,6 @@ gm_dtype gm_product_number(gm_dtype dtype)
                                     : GM_UINT32;
 }
 
-int gm_product_pack_bytes(gm_dtype dtype)
-{
-    return (int)gm_min(16, 4 * (int64_t)gm_itemsize(dtype));
-}
-
 /* Whether packs along the axis with `unit_stride` are contiguous and aligned. */
 static bool is_packed(const gm_stack *stack, int64_t unit_stride, int64_t other_stride,
                       int itemsize, int pack_bytes)
@@ -142,23 +137,6 @@ void gm_product_write_arithmetic(gm_text *source, gm_dtype dtype)
                    gm_dtypes[gm_product_number(dtype)].kernel);
     gm_text_append(source, gm_source_params);
     gm_text_append(source, gm_source_product);
-}
-
-void gm_product_write_tile(gm_text *source, gm_dtype dtype, const gm_tile_shape *shape,
-                           bool a_along_depth, bool b_along_depth, bool is_partial)
-{
-    gm_define(source, "TY", shape->ty);
-    gm_define(source, "TX", shape->tx);
-    gm_define(source, "TM", shape->tm);
-    gm_define(source, "TN", shape->tn);
-    gm_define(source, "SLICES", shape->slices);
-    gm_define(source, "BK", shape->depth_bytes / gm_itemsize(gm_product_number(dtype)));
-    gm_define(source, "PACK_BYTES", gm_product_pack_bytes(dtype));
-    gm_define(source, "PACK_ITEMS", gm_product_pack_bytes(dtype) / gm_itemsize(dtype));
-    gm_define(source, "A_ALONG_DEPTH", a_along_depth);
-    gm_define(source, "B_ALONG_DEPTH", b_along_depth);
-    gm_define(source, "PARTIAL", is_partial);
-    gm_text_append(source, gm_source_product_tile);
 }
 
 static void write_mirror(gm_text *source, const void *dtype)

@@ -41,6 +41,7 @@ gm_status gm_product_run(const gm_product *);
 typedef struct {
     int shape; /* of the tiles; -1 on entry leaves it open */
     int64_t splits;
+    const struct gm_tiles *tiles;
 } gm_choice;
 
 typedef struct {
@@ -50,7 +51,8 @@ typedef struct {
     bool is_symmetric_by_itself; /* for real types, it sums c[i, j] and c[j, i] alike */
 } gm_path;
 
-extern const gm_path gm_path_vector, gm_path_direct, gm_path_tiled, gm_path_vendor, gm_path_planes;
+extern const gm_path gm_path_vector, gm_path_direct, gm_path_tiled, gm_path_tensor, gm_path_vendor,
+    gm_path_planes;
 
 /* What the estimates assume of one processor, measured on an H100. Other GPUs have other numbers,
  * but much the same ratios between them. */
@@ -81,20 +83,12 @@ double gm_product_memory_seconds(const gm_product *, const gm_device *);
 
 /* ---- Shared by our own kernels */
 
-typedef struct {
-    uint8_t ty, tx, tm, tn, slices;
-    uint16_t depth_bytes; /* BK times the size of a sum */
-} gm_tile_shape;
-
 /* `pack_bytes` is the size of the kernel's loads and stores. */
 gm_product_params gm_product_params_of(const gm_gemm *, int pack_bytes);
-int gm_product_pack_bytes(gm_dtype);
 /* The type of the sums. */
 gm_dtype gm_product_number(gm_dtype);
 
-/* Appends kernels/product.cl for a type, and then kernels/product_tile.cl for a shape. */
+/* Appends kernels/product.cl for a type. */
 void gm_product_write_arithmetic(gm_text *, gm_dtype);
-void gm_product_write_tile(gm_text *, gm_dtype, const gm_tile_shape *, bool a_along_depth,
-                           bool b_along_depth, bool is_partial);
 
 gm_status gm_product_mirror(const gm_product *);
