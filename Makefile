@@ -36,7 +36,7 @@ lint: .venv/linters
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P 2 -I {} $(BIN)/clang-tidy --quiet {} -- \
-		-std=c11 -D_GNU_SOURCE -DPy_LIMITED_API=0x030B0000 -Icsrc -Wall -Wextra -Wno-unused-parameter \
+		-std=c23 -D_GNU_SOURCE -DPy_LIMITED_API=0x030B0000 -Icsrc -Wall -Wextra -Wno-unused-parameter \
 		-Wno-missing-field-initializers -isystem $$($(BIN)/python -c 'import numpy; print(numpy.get_include())') \
 		-isystem $$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')
 

@@ -16,7 +16,7 @@ setup(
             include_dirs=["csrc", numpy.get_include()],
             define_macros=[("Py_LIMITED_API", "0x030B0000"), ("_GNU_SOURCE", None)],
             extra_compile_args=[
-                *("-std=c11", "-O2", "-fvisibility=hidden", "-fno-plt", "-pthread"),
+                *("-std=c23", "-O2", "-fvisibility=hidden", "-fno-plt", "-pthread"),
                 *("-Wall", "-Wextra", "-Wno-unused-parameter", "-Wno-missing-field-initializers"),
             ],
             libraries=["dl", "m", "pthread"],

@@ -20,13 +20,13 @@ static cl_program create_program(cl_context context, cl_uint count, const char *
                                  const size_t *lengths, cl_int *result)
 {
     const char *parts[] = {"#undef cl_khr_fp64\n#pragma GCC poison double\n", source[0]};
-    return driver.clCreateProgramWithSource(context, 2, parts, NULL, result);
+    return driver.clCreateProgramWithSource(context, 2, parts, nullptr, result);
 }
 
 static int fits(cl_mem buffer, const size_t *origin, const size_t *region, size_t pitch)
 {
     size_t size = 0;
-    driver.clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof size, &size, NULL);
+    driver.clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof size, &size, nullptr);
     return origin[0] + (origin[1] + region[1]) * pitch <= size;
 }
 

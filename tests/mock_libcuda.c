@@ -6,11 +6,11 @@
 static int setting(const char *name)
 {
     const char *value = getenv(name);
-    return value ? (int)strtol(value, NULL, 10) : 0;
+    return value ? (int)strtol(value, nullptr, 10) : 0;
 }
 
 #define SUCCEEDS(name) \
-    int name(void)     \
+    int name()         \
     {                  \
         return 0;      \
     }
@@ -42,12 +42,12 @@ ANSWERS(cuMemHostGetDevicePointer_v2, size_t, 256)
 ANSWERS(cuMemAlloc_v2, size_t, 256)
     /* clang-format on */
 
-    int cuInit(void)
+    int cuInit()
 {
     return setting("MOCK_INIT_ERROR");
 }
 
-int cuLaunchKernelEx(void)
+int cuLaunchKernelEx()
 {
     return setting("MOCK_LAUNCH_ERROR");
 }

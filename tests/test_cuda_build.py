@@ -219,12 +219,12 @@ def test_an_unusable_gpu_is_not_passed_over_in_silence(run_on_mock):
 
 
 CHECKS = """
-#define TYPE(name, definition) _Static_assert(sizeof(name) == sizeof(definition), #name);
-#define CONSTANT(name, value) _Static_assert((name) == (value), #name);
+#define TYPE(name, definition) static_assert(sizeof(name) == sizeof(definition), #name);
+#define CONSTANT(name, value) static_assert((name) == (value), #name);
 #define FUNCTION(result, name, parameters) result(*check_##name) parameters = name;
 #define FIELD(type, name) type name;
-#define SAME_FIELD(type, name) _Static_assert(offsetof(a, name) == offsetof(b, name), #name);
-#define STRUCT(name, FIELDS) void check_##name(void) { \\
+#define SAME_FIELD(type, name) static_assert(offsetof(a, name) == offsetof(b, name), #name);
+#define STRUCT(name, FIELDS) void check_##name() { \\
     typedef struct { FIELDS(FIELD) } a; typedef name b; FIELDS(SAME_FIELD) TYPE(name, a) }
 """
 

@@ -7,7 +7,7 @@ gm_status gm_array_create(gm_array *out, gm_context *context, gm_dtype dtype,
                           const gm_layout *shape, const gm_order *order)
 {
     int itemsize = gm_itemsize(dtype);
-    out->buffer = NULL;
+    out->buffer = nullptr;
     GM_TRY(gm_context_check_dtype(context, dtype));
     GM_TRY(gm_layout_check_shape(shape, itemsize));
     out->dtype = dtype;
@@ -30,7 +30,7 @@ gm_status gm_array_empty(gm_array *out, gm_context *context, gm_dtype dtype, con
         gm_array_release(out);
         return status;
     }
-    gm_buffer_set_contents(out->buffer, block, NULL);
+    gm_buffer_set_contents(out->buffer, block, nullptr);
     return GM_OK;
 }
 
@@ -44,14 +44,14 @@ gm_status gm_array_temporary(gm_array *out, gm_context *context, gm_dtype dtype,
 gm_status gm_array_adopt(gm_array *out, gm_context *context, gm_dtype dtype,
                          const gm_layout *layout, gm_block *block)
 {
-    *out = (gm_array){NULL, dtype, *layout};
+    *out = (gm_array){nullptr, dtype, *layout};
     gm_status status = gm_buffer_create(&out->buffer, context, layout, gm_itemsize(dtype));
     if (status) {
         gm_block_release(block);
         return status;
     }
     gm_buffer_drop_padding(out->buffer);
-    gm_buffer_set_contents(out->buffer, block, NULL);
+    gm_buffer_set_contents(out->buffer, block, nullptr);
     return GM_OK;
 }
 
@@ -136,7 +136,7 @@ static gm_status unpad(const gm_array *view)
         return status;
     }
     gm_buffer_drop_padding(buffer);
-    gm_buffer_set_contents(buffer, block, NULL);
+    gm_buffer_set_contents(buffer, block, nullptr);
     return GM_OK;
 }
 
@@ -164,6 +164,6 @@ gm_status gm_array_share(const gm_array *array)
 gm_status gm_array_free(const gm_array *array)
 {
     GM_TRY(gm_compute_readers(array->buffer));
-    gm_buffer_set_contents(array->buffer, NULL, NULL);
+    gm_buffer_set_contents(array->buffer, nullptr, nullptr);
     return GM_OK;
 }

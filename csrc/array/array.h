@@ -23,10 +23,10 @@ static inline gm_context *gm_array_context(const gm_array *array)
     return array->buffer->context;
 }
 
-/* The memory of a computed array, as a kernel takes it. NULL if there is no array or no buffer. */
+/* The memory of a computed array, as a kernel takes it. Null if there is no array or no buffer. */
 static inline void *gm_array_handle(const gm_array *array)
 {
-    return array && array->buffer ? array->buffer->block->handle : NULL;
+    return array && array->buffer ? array->buffer->block->handle : nullptr;
 }
 
 static inline int64_t gm_array_size(const gm_array *array)
@@ -47,12 +47,12 @@ static inline gm_status gm_array_check_alive(const gm_array *array)
                    gm_layout_describe(&array->layout).text);
 }
 
-/* Does nothing to an array whose buffer is NULL. */
+/* Does nothing to an array whose buffer is null. */
 static inline void gm_array_release(gm_array *array)
 {
     if (array->buffer)
         gm_buffer_release(array->buffer);
-    array->buffer = NULL;
+    array->buffer = nullptr;
 }
 
 /* With no memory yet. Only the shape of `shape` counts. */

@@ -80,7 +80,7 @@ static void destroy_if_unused(gm_buffer *buffer)
 {
     if (buffer->owners || !gm_list_is_empty(&buffer->readers))
         return;
-    gm_buffer_set_contents(buffer, NULL, NULL);
+    gm_buffer_set_contents(buffer, nullptr, nullptr);
     free(buffer);
 }
 

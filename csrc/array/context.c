@@ -18,7 +18,7 @@ static gm_status start(gm_context *context, const char *backend, int index)
     const char *eager = getenv("GPUMAT_EAGER");
     context->is_eager = eager && *eager && strcmp(eager, "0") != 0;
     context->runs_kernels = gm_device_runs_kernels(context->device);
-    pthread_mutex_init(&context->lock, NULL);
+    pthread_mutex_init(&context->lock, nullptr);
     gm_list_init(&context->pending);
     context->staging[GM_QUEUE_SIDE].first_fence = GM_SLOTS;
     gm_kernels_init(&context->kernels, context->device);

@@ -75,7 +75,7 @@ static gm_status run_map(gm_plan *plan, const request *asked)
         if (status)
             gm_block_release(blocks[allocated]);
         else
-            gm_buffer_set_contents(stored[allocated]->result, blocks[allocated], NULL);
+            gm_buffer_set_contents(stored[allocated]->result, blocks[allocated], nullptr);
     }
     return status;
 }
@@ -94,7 +94,7 @@ static gm_buffer *first_to_store(const gm_plan *plan)
     for (int i = plan->inlined_count - 1; i >= 0; i--)
         if (gm_plan_must_store(plan, plan->inlined[i]))
             return plan->inlined[i]->result;
-    return NULL;
+    return nullptr;
 }
 
 static gm_status assign_through_temporary(const gm_array *destination, const gm_term *term)
@@ -119,7 +119,7 @@ static gm_status evaluate(const request *asked, ambition level)
     plan.destination = asked->destination;
     plan.is_transient = !asked->expression;
     for (;;) {
-        plan.twin = asked->expression ? asked->expression->twin : NULL;
+        plan.twin = asked->expression ? asked->expression->twin : nullptr;
         plan.fuses = level == FUSE_ALL;
         gm_plan_make(&plan, asked->context);
         if (asked->run && !plan.obstacle)
@@ -244,7 +244,7 @@ gm_status gm_copy(const gm_array *destination, const gm_array *source)
 
 gm_status gm_fill_zero(const gm_array *destination)
 {
-    gm_term zero = gm_term_scalar((gm_scalar){{0, 0}}, destination->dtype);
+    gm_term zero = gm_term_scalar((gm_scalar){}, destination->dtype);
     return gm_assign(destination, &zero);
 }
 

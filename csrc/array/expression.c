@@ -70,7 +70,7 @@ static gm_status record(const gm_array *result, const gm_term *term)
     gm_layout_copy(&expression->layout, &result->layout);
     expression->operations = total.operations;
     expression->leaves = total.leaves;
-    expression->twin = NULL;
+    expression->twin = nullptr;
     expression->was_inlined = false;
     expression->plan = 0;
     expression->reader_count = 0;
@@ -80,7 +80,7 @@ static gm_status record(const gm_array *result, const gm_term *term)
         expression->root.inputs[i] = &expression->inputs[i];
     }
     gm_list_push(&context->pending, &expression->link);
-    gm_buffer_set_contents(result->buffer, NULL, expression);
+    gm_buffer_set_contents(result->buffer, nullptr, expression);
     return context->is_eager || total.reads_shared ? gm_compute(result->buffer) : GM_OK;
 }
 
@@ -113,7 +113,7 @@ void gm_expression_pair(gm_expression *a, gm_expression *b)
 void gm_expression_destroy(gm_expression *expression)
 {
     if (expression->twin)
-        expression->twin->twin = NULL;
+        expression->twin->twin = nullptr;
     gm_list_remove(&expression->link);
     for (int i = 0; i < expression->reader_count; i++)
         gm_buffer_remove_reader(expression->readers[i].array.buffer, &expression->readers[i].link);

@@ -76,7 +76,7 @@ static void copy_piece(void *job, int64_t piece)
     int64_t count = gm_min(piece_bytes / itemsize, all->count - skipped);
     char *dense = all->dense + skipped * itemsize, *at = all->array->data + layout->offset;
 
-    int64_t index[GM_MAX_DIMS] = {0}, rest = all->first + skipped;
+    int64_t index[GM_MAX_DIMS] = {}, rest = all->first + skipped;
     for (int axis = last; axis >= 0; rest /= layout->shape[axis--]) {
         index[axis] = rest % layout->shape[axis];
         at += index[axis] * layout->strides[axis];

@@ -31,7 +31,7 @@ static yield visit_leaf(gm_plan *plan, const gm_array *array)
     gm_layout physical;
     gm_buffer_locate(&physical, buffer, &array->layout);
     result.step = gm_program_load(&plan->program, array->dtype,
-                                  buffer->block ? buffer->block->handle : NULL, &physical);
+                                  buffer->block ? buffer->block->handle : nullptr, &physical);
     if (plan->leaf_count < GM_MAX_OPERANDS) {
         plan->leaves[plan->leaf_count] = array;
         plan->leaf_steps[plan->leaf_count++] = result.step;
@@ -71,7 +71,7 @@ static yield visit_expression(gm_plan *plan, gm_expression *expression, bool is_
 static yield visit(gm_plan *plan, const gm_term *term, bool is_direct)
 {
     gm_program *program = &plan->program;
-    yield result = {0};
+    yield result = {};
     switch (term->kind) {
     case GM_TERM_ARRAY:
         result = can_inline(plan, term->array)
@@ -99,7 +99,7 @@ static yield visit(gm_plan *plan, const gm_term *term, bool is_direct)
         break;
     }
     case GM_TERM_CALL: {
-        int inputs[GM_MAX_INPUTS] = {0};
+        int inputs[GM_MAX_INPUTS] = {};
         for (int i = 0; i < gm_ops[term->op].inputs; i++) {
             yield input = visit(plan, term->inputs[i], is_direct);
             inputs[i] = input.step;
@@ -112,7 +112,7 @@ static yield visit(gm_plan *plan, const gm_term *term, bool is_direct)
     return result;
 }
 
-/* A pending expression outside the plan that reads the buffer, or NULL. */
+/* A pending expression outside the plan that reads the buffer, or null. */
 static gm_expression *outside_reader(const gm_plan *plan, const gm_buffer *buffer)
 {
     for (gm_link *link = buffer->readers.next; link != &buffer->readers; link = link->next) {
@@ -120,12 +120,12 @@ static gm_expression *outside_reader(const gm_plan *plan, const gm_buffer *buffe
         if (reader->plan != plan->number && &reader->root != plan->term)
             return reader;
     }
-    return NULL;
+    return nullptr;
 }
 
 void gm_plan_make(gm_plan *plan, gm_context *context)
 {
-    plan->obstacle = NULL;
+    plan->obstacle = nullptr;
     plan->has_hazard = false;
     plan->number = ++context->plans;
     plan->inlined_count = plan->leaf_count = 0;
@@ -136,7 +136,7 @@ void gm_plan_make(gm_plan *plan, gm_context *context)
 
     /* After `b = a + 1; a[0] = 9`, b must show the old a. */
     gm_expression *reader =
-        plan->destination ? outside_reader(plan, plan->destination->buffer) : NULL;
+        plan->destination ? outside_reader(plan, plan->destination->buffer) : nullptr;
     if (reader && !plan->obstacle)
         plan->obstacle = reader->result;
 }
@@ -169,10 +169,10 @@ static void explain(explanation *out, gm_buffer *buffer)
                     .twin = expression->twin,
                     .fuses = true};
     gm_plan_make(&plan, buffer->context);
-    gm_program_store(&plan.program, plan.value, NULL, &expression->layout);
+    gm_program_store(&plan.program, plan.value, nullptr, &expression->layout);
     for (int i = 0; i < plan.inlined_count; i++)
         if (gm_plan_must_store(&plan, plan.inlined[i]))
-            gm_program_store(&plan.program, plan.inlined[i]->step, NULL, &expression->layout);
+            gm_program_store(&plan.program, plan.inlined[i]->step, nullptr, &expression->layout);
     for (int i = 0; i < plan.leaf_count; i++)
         if (plan.leaves[i]->buffer->pending)
             explain(out, plan.leaves[i]->buffer);

@@ -10,8 +10,8 @@ typedef struct {
     /* What to plan. The term's arrays broadcast to `shape`. */
     const gm_term *term;
     const gm_layout *shape;
-    const gm_array *destination; /* an existing array that the kernel will write, or NULL */
-    gm_expression *twin;         /* of the expression whose term this is, or NULL */
+    const gm_array *destination; /* an existing array that the kernel will write, or null */
+    gm_expression *twin;         /* of the expression whose term this is, or null */
     bool fuses;                  /* false: every pending operand is an obstacle */
     bool is_transient;           /* the term is the caller's, and no expression's own */
 

@@ -146,7 +146,7 @@ static gm_status download_rect(lane way, const gm_host_array *to, const gm_rect 
 static void end_download(lane way, gm_status status)
 {
     for (int slot = 0; status && slot < GM_SLOTS; slot++)
-        fence_slot(way, slot);
+        (void)fence_slot(way, slot);
     way.ring->current = 0;
     way.ring->filled_bytes = status ? slot_bytes : 0;
 }

@@ -19,7 +19,7 @@ static uint64_t integer_bits(gm_dtype dtype, double value)
 
 gm_scalar gm_scalar_of(gm_dtype dtype, double value)
 {
-    gm_scalar scalar = {{0, 0}};
+    gm_scalar scalar = {};
     double imaginary = gm_is_complex(dtype) && isinf(value) ? value : 0;
     if (!gm_is_inexact(dtype)) {
         scalar.words[0] = (int64_t)integer_bits(dtype, value);

@@ -1,7 +1,6 @@
 /* The item types, and single values of them. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* `kind` is NumPy's letter; `kernel` is the type's name in kernel source. */

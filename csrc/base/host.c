@@ -6,18 +6,18 @@
 gm_host_hooks gm_host;
 gm_counters gm_stats;
 
-double gm_now(void)
+double gm_now()
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-gm_status gm_check_interrupt(void)
+gm_status gm_check_interrupt()
 {
     /* Asking takes the host's lock, which a busy thread keeps for some milliseconds. */
     static const double period_seconds = 0.1;
-    static _Thread_local double asked_at, called_at;
+    static thread_local double asked_at, called_at;
     double now = gm_now();
     if (now - called_at > period_seconds) /* a new wait, which will most likely be short */
         asked_at = now - period_seconds / 2;

@@ -9,10 +9,10 @@
 /* Core code runs under the host's global lock, except between `unlock` and `relock`. There it may
  * touch only what the lock of its context protects, and call the other hooks. */
 typedef struct {
-    void *(*unlock)(void);
+    void *(*unlock)();
     void (*relock)(void *token);
     /* Fails if the user has pressed Ctrl-C. */
-    gm_status (*check_interrupt)(void);
+    gm_status (*check_interrupt)();
     /* Writes the path of an NVIDIA library that suits a driver of the given major version. */
     gm_status (*find_library)(char *path, int capacity, const char *name, int cuda_major);
     /* Builds a shared object with the system's C compiler. */
@@ -45,7 +45,7 @@ typedef struct {
 extern gm_counters gm_stats;
 
 /* Asks the host, but so seldom that a loop can call this at every turn. */
-gm_status gm_check_interrupt(void);
+gm_status gm_check_interrupt();
 
 /* Seconds on a monotonic clock. */
-double gm_now(void);
+double gm_now();

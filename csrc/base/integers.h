@@ -1,13 +1,13 @@
 /* Integer arithmetic that every layer needs. */
 #pragma once
 
-#include <stdbool.h>
+#include <stdckdint.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#define GM_KIB ((int64_t)1 << 10)
-#define GM_MIB ((int64_t)1 << 20)
-#define GM_GIB ((int64_t)1 << 30)
+constexpr int64_t GM_KIB = 1 << 10;
+constexpr int64_t GM_MIB = 1 << 20;
+constexpr int64_t GM_GIB = 1 << 30;
 
 #define GM_COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
 

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-gm_order gm_order_c(void)
+gm_order gm_order_c()
 {
     return (gm_order){{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}};
 }
@@ -77,7 +77,7 @@ gm_status gm_layout_check_shape(const gm_layout *layout, int itemsize)
         if (layout->shape[axis] < 0)
             return gm_fail(GM_ERR_VALUE, "negative dimensions are not allowed: %s",
                            gm_layout_describe(layout).text);
-        if (__builtin_mul_overflow(nbytes, gm_max(layout->shape[axis], 1), &nbytes))
+        if (ckd_mul(&nbytes, nbytes, gm_max(layout->shape[axis], 1)))
             return gm_fail(GM_ERR_VALUE, "a matrix of shape %s is too big: its size overflows",
                            gm_layout_describe(layout).text);
     }

@@ -5,7 +5,7 @@
 #include "base/status.h"
 #include "base/text.h"
 
-#define GM_MAX_DIMS 16
+constexpr int GM_MAX_DIMS = 16;
 
 /* Offset and strides are in bytes. */
 typedef struct {
@@ -54,7 +54,7 @@ static inline int64_t gm_layout_broadcast_stride(const gm_layout *layout, int nd
     return axis < 0 || layout->shape[axis] == 1 ? 0 : layout->strides[axis];
 }
 
-gm_order gm_order_c(void);
+gm_order gm_order_c();
 gm_order gm_order_f(int ndim);
 /* NumPy's order="K" for a copy of one array. */
 gm_order gm_order_of_copy(const gm_layout *, int itemsize);

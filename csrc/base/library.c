@@ -13,7 +13,7 @@ gm_status gm_library_load(void *table, const char *path, const char *const *name
     void **entries = (void **)table;
     for (int i = 0; names[i]; i++) {
         if (!(entries[i] = dlsym(library, names[i]))) {
-            entries[0] = NULL;
+            entries[0] = nullptr;
             return gm_fail(GM_ERR_RUNTIME, "%s is too old: it lacks %s", path, names[i]);
         }
     }

@@ -20,9 +20,9 @@
 #define GM_SYMBOL_FIELD(result, name, parameters) result(*name) parameters;
 #define GM_SYMBOL_NAME(result, name, parameters) #name,
 
-/* Opens `path` for good and fills `table` with the NULL-terminated `names`. On failure the table's
- * first entry stays NULL, so that entry tells whether a library is loaded. */
+/* Opens `path` for good and fills `table` with the null-terminated `names`. On failure the table's
+ * first entry stays null, so that entry tells whether a library is loaded. */
 gm_status gm_library_load(void *table, const char *path, const char *const *names);
 
 #define GM_LIBRARY_LOAD(table, path, FUNCTIONS) \
-    gm_library_load(table, path, (const char *const[]){FUNCTIONS(GM_SYMBOL_NAME) NULL})
+    gm_library_load(table, path, (const char *const[]){FUNCTIONS(GM_SYMBOL_NAME) nullptr})

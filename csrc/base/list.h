@@ -1,7 +1,6 @@
 /* Intrusive circular lists. A list's head is a link that belongs to no item. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 typedef struct gm_link {

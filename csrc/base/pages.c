@@ -39,9 +39,9 @@ static void touch(void *job, int64_t piece)
 void *gm_pages_alloc(int64_t nbytes)
 {
     void *pages =
-        mmap(NULL, (size_t)nbytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        mmap(nullptr, (size_t)nbytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED)
-        return NULL;
+        return nullptr;
     gm_pages_advise(pages, nbytes);
     gm_workers_run(touch, &(region){pages, nbytes}, gm_ceil_div(nbytes, HUGE_PAGE_BYTES));
     return pages;

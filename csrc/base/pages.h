@@ -1,7 +1,6 @@
 /* Large blocks of host memory. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* From this size on, glibc's malloc always asks the system for fresh pages. */
@@ -13,7 +12,7 @@ void gm_pages_advise(void *block, int64_t nbytes);
 /* Lets the system take a block's pages if it runs short. Until written, they may turn to zeros. */
 bool gm_pages_offer(void *block, int64_t nbytes);
 
-/* Whole pages, already faulted in, or NULL. */
+/* Whole pages, already faulted in, or null. */
 void *gm_pages_alloc(int64_t nbytes);
 void gm_pages_release(void *pages, int64_t nbytes);
 

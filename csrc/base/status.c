@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-static _Thread_local char message[4096]; /* room for the first screens of a compiler's log */
+static thread_local char message[4096]; /* room for the first screens of a compiler's log */
 
 void gm_set_message(const char *format, ...)
 {
@@ -14,7 +14,7 @@ void gm_set_message(const char *format, ...)
     va_end(values);
 }
 
-const char *gm_message(void)
+const char *gm_message()
 {
     return message;
 }

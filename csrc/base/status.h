@@ -1,8 +1,12 @@
 /* How a failure travels from the core to its caller. */
 #pragma once
 
+#if __GNUC__ < 16 && !defined(__clang__)
+#error "gpumat needs GCC 16 or later. Name it in the variable CC if it is not the default."
+#endif
+
 /* The binding raises the Python exception of the same name. */
-typedef enum {
+typedef enum [[nodiscard]] {
     GM_OK,
     GM_ERR_VALUE,
     GM_ERR_TYPE,
@@ -14,10 +18,10 @@ typedef enum {
     GM_DECLINED, /* no error: the caller has another way, and never passes this on */
 } gm_status;
 
-void gm_set_message(const char *format, ...) __attribute__((format(printf, 1, 2), cold));
+[[gnu::format(printf, 1, 2), gnu::cold]] void gm_set_message(const char *format, ...);
 
 /* The message of this thread's latest failure. */
-const char *gm_message(void);
+const char *gm_message();
 
 /* Records a printf-style message and yields `status`. */
 #define gm_fail(status, ...) (gm_set_message(__VA_ARGS__), (status))

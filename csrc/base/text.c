@@ -9,14 +9,14 @@
 char *gm_text_extend(gm_text *text, size_t nbytes)
 {
     if (text->failed)
-        return NULL;
+        return nullptr;
     size_t length = text->length + nbytes;
     if (length >= text->capacity) {
         size_t capacity = 2 * length + 256;
         char *data = realloc(text->data, capacity);
         if (!data) {
             text->failed = true;
-            return NULL;
+            return nullptr;
         }
         text->data = data;
         text->capacity = capacity;
@@ -35,7 +35,7 @@ void gm_text_printf(gm_text *text, const char *format, ...)
 {
     va_list values;
     va_start(values, format);
-    size_t length = (size_t)vsnprintf(NULL, 0, format, values);
+    size_t length = (size_t)vsnprintf(nullptr, 0, format, values);
     va_end(values);
 
     char *tail = gm_text_extend(text, length);
@@ -49,7 +49,7 @@ void gm_text_printf(gm_text *text, const char *format, ...)
 void gm_text_release(gm_text *text)
 {
     free(text->data);
-    *text = (gm_text){0};
+    *text = (gm_text){};
 }
 
 gm_phrase gm_describe_bytes(int64_t nbytes)

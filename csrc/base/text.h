@@ -1,7 +1,6 @@
 /* Growing text and byte strings, and short descriptions for messages. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -12,10 +11,10 @@ typedef struct {
     bool failed;
 } gm_text;
 
-/* Lengthens the text and returns its new, unwritten tail, or NULL. */
+/* Lengthens the text and returns its new, unwritten tail, or null. */
 char *gm_text_extend(gm_text *, size_t nbytes);
 void gm_text_append(gm_text *, const char *string);
-void gm_text_printf(gm_text *, const char *format, ...) __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]] void gm_text_printf(gm_text *, const char *format, ...);
 void gm_text_release(gm_text *);
 
 /* Returned by value, so that `gm_describe_bytes(n).text` can stand in a printf call. */

@@ -59,16 +59,16 @@ static void *serve(void *untyped_crew)
             pthread_cond_wait(&crew->posted, &crew->mutex);
         pthread_mutex_unlock(&crew->mutex);
     }
-    return NULL;
+    return nullptr;
 }
 
-static void forget_threads(void)
+static void forget_threads()
 {
     copiers = (team)TEAM_OF(copiers.most_threads);
     everyone = (team)TEAM_OF(everyone.most_threads);
 }
 
-int gm_workers_cores(void)
+int gm_workers_cores()
 {
     cpu_set_t cores;
     return sched_getaffinity(0, sizeof cores, &cores) ? copiers.most_threads : CPU_COUNT(&cores);
@@ -80,8 +80,8 @@ bool gm_workers_spawn(void *(*function)(void *), void *argument)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
-    bool is_started = !pthread_create(&thread, NULL, function, argument);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    bool is_started = !pthread_create(&thread, nullptr, function, argument);
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
     if (is_started)
         pthread_detach(thread);
     return is_started;
@@ -89,7 +89,7 @@ bool gm_workers_spawn(void *(*function)(void *), void *argument)
 
 static void start_threads(team *crew)
 {
-    pthread_atfork(NULL, NULL, forget_threads);
+    pthread_atfork(nullptr, nullptr, forget_threads);
     int64_t wanted = gm_min(gm_workers_cores(), crew->most_threads);
     for (crew->started = 1; crew->started < wanted && gm_workers_spawn(serve, crew);)
         crew->started++;

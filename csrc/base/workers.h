@@ -1,7 +1,6 @@
 /* Threads for the host's side of large transfers, and for users' kernels on cpu. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 typedef void (*gm_task)(void *job, int64_t piece);
@@ -12,6 +11,6 @@ void gm_workers_run(gm_task task, void *job, int64_t pieces);
 /* The same, for work that more threads than a copy can use will speed up. */
 void gm_workers_run_on_all_cores(gm_task task, void *job, int64_t pieces);
 
-int gm_workers_cores(void);
+int gm_workers_cores();
 /* Starts a detached thread that takes no signals. */
 bool gm_workers_spawn(void *(*function)(void *), void *argument);

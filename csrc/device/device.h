@@ -57,7 +57,7 @@ typedef struct {
 } gm_kernel;
 
 /* Source to compile. A user's module also has options, which replace ours, and the names of
- * functions to look up. Both lists end in NULL. */
+ * functions to look up. Both lists end in null. */
 typedef struct {
     const char *text;
     const char *const *options, *const *names;
@@ -138,17 +138,17 @@ typedef struct {
     gm_status (*memory)(gm_device *, int64_t *free_bytes, int64_t *total_bytes);
     gm_status (*set_all_bits)(gm_device *, void *handle, int64_t nbytes);
 
-    /* Both may be NULL. They bind the device to the calling thread, and undo that. */
+    /* Both may be null. They bind the device to the calling thread, and undo that. */
     gm_status (*enter)(gm_device *);
     void (*leave)(gm_device *);
 
     /* Host memory that the device copies at full speed. It is never given back. */
     gm_status (*alloc_staging)(gm_device *, void **host, int64_t nbytes);
-    /* Both may be NULL. They make our own pages as fast as staging memory, and undo that. */
+    /* Both may be null. They make our own pages as fast as staging memory, and undo that. */
     gm_status (*pin)(gm_device *, void *host, int64_t nbytes);
     void (*unpin)(gm_device *, void *host);
 
-    /* May be NULL. A handle through which kernels can write to staging memory. */
+    /* May be null. A handle through which kernels can write to staging memory. */
     gm_status (*map_staging)(gm_device *, void **handle, void *host);
 
     /* The transfers, fences and waits below go to this queue. Between calls it is the main one. */
@@ -160,36 +160,36 @@ typedef struct {
     gm_status (*set_fence)(gm_device *, int fence);
     gm_status (*query_fence)(gm_device *, int fence, bool *has_passed);
     gm_status (*queue_behind)(gm_device *, int fence);
-    gm_status (*query_idle)(gm_device *, bool *is_idle); /* may be NULL */
+    gm_status (*query_idle)(gm_device *, bool *is_idle); /* may be null */
     gm_status (*wait)(gm_device *);                      /* Ctrl-C cannot end this one */
 
-    /* Both may be NULL. They note the device's clock in the main queue, and wait to read it. */
+    /* Both may be null. They note the device's clock in the main queue, and wait to read it. */
     gm_status (*stamp)(gm_device *, int number);
     gm_status (*time_between)(gm_device *, int first, int second, double *seconds);
 
     /* Definitions that fit the kernel dialect to this device. */
     const char *prelude;
-    /* `open_compiler` may be NULL. The next two are called without the host's lock, and for our own
+    /* `open_compiler` may be null. The next two are called without the host's lock, and for our own
      * kernels `compile` is called on any thread, several at once, and outside `enter`. */
     gm_status (*open_compiler)(gm_device *);
     gm_status (*compile)(gm_device *, gm_text *binary, const gm_unit *);
     gm_status (*load)(gm_device *, gm_kernel *, const gm_text *binary, const char *name);
     gm_status (*launch)(gm_device *, const gm_kernel *, const gm_launch *);
 
-    /* All may be NULL. They are for a user's module, whose binary from `compile` is a line with
+    /* All may be null. They are for a user's module, whose binary from `compile` is a line with
      * each name's symbol, a NUL, and the image. `values` points to each argument. */
     gm_status (*load_module)(gm_device *, void **module, const void *image);
     gm_status (*find_function)(gm_device *, gm_kernel *, void *module, const char *symbol);
     gm_status (*launch_function)(gm_device *, const gm_kernel *, const gm_grid *,
                                  const void **values);
 
-    /* May be NULL. Takes inexact types. The rows of c are contiguous, and each input has one unit
+    /* May be null. Takes inexact types. The rows of c are contiguous, and each input has one unit
      * stride and another that keeps its rows or columns apart. */
     gm_status (*gemm)(gm_device *, const gm_gemm *);
-    /* Each may be NULL. */
+    /* Each may be null. */
     gm_status (*factorize)(gm_device *, const gm_factorization *, gm_workspace *);
     gm_status (*transform)(gm_device *, const gm_fourier *, gm_workspace *);
-    /* Both may be NULL. One makes a stream wait for another's work so far, with NULL for ours. The
+    /* Both may be null. One makes a stream wait for another's work so far, with null for ours. The
      * other waits for every library's streams. */
     gm_status (*order_streams)(gm_device *, void *first, void *then);
     void (*wait_for_streams)(gm_device *);
@@ -200,7 +200,7 @@ typedef struct {
     /* Loads the driver. Fails, with the cause, if there is none or it cannot start. */
     gm_status (*count)(int *devices);
     gm_status (*open)(gm_device **out, int index);
-    /* May be NULL. Finds the device that can reach another library's memory. */
+    /* May be null. Finds the device that can reach another library's memory. */
     gm_status (*locate)(int *index, const void *address);
     bool survives_fork;
     bool started, forked; /* kept by the registry */
@@ -224,7 +224,7 @@ struct gm_device {
 /* Whether gpumat's own operations run there as kernels. */
 static inline bool gm_device_runs_kernels(const gm_device *device)
 {
-    return device->ops->upload != NULL;
+    return device->ops->upload != nullptr;
 }
 
 /* Ctrl-C ends these, with GM_ERR_HOST, and the device works on. Release the host's lock first. */

@@ -45,12 +45,12 @@ static gm_status settle_one(gm_device *device)
 }
 
 /* A clock that stands still during inner spans, such as the compile that a transfer needs. */
-static _Thread_local double inner_seconds;
+static thread_local double inner_seconds;
 
 static double clock_for(const gm_span *span, gm_device *device)
 {
     if (span->row.activity == GM_ACTIVITY_launch && device->ops->wait)
-        GM_UNLOCKED(device->ops->wait(device));
+        GM_UNLOCKED((void)device->ops->wait(device));
     return gm_now() - inner_seconds;
 }
 
@@ -61,7 +61,7 @@ void gm_span_begin(gm_span *span, gm_device *device)
     gm_profile *profile = device->profile;
     if (span->row.activity == GM_ACTIVITY_launch && device->ops->stamp) {
         if (profile->stamped - profile->settled == LAUNCHES_IN_FLIGHT)
-            settle_one(device);
+            (void)settle_one(device);
         span->is_stamped = !device->ops->stamp(device, stamp_of(profile->stamped));
     }
     if (!span->is_stamped)

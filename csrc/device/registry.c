@@ -7,7 +7,7 @@
 
 static gm_backend *const backends[] = {&gm_cuda_backend, &gm_opencl_backend, &gm_cpu_backend};
 
-static void mark_forked(void)
+static void mark_forked()
 {
     for (int i = 0; i < GM_COUNT(backends); i++)
         backends[i]->forked = backends[i]->started && !backends[i]->survives_fork;
@@ -32,7 +32,7 @@ static gm_status start_backend(gm_backend **out, int *count, const char *name)
         GM_TRY(gm_backend_check(backend));
         GM_TRY(backend->count(count));
         if (!backend->started)
-            pthread_atfork(NULL, NULL, mark_forked);
+            pthread_atfork(nullptr, nullptr, mark_forked);
         backend->started = true;
         *out = backend;
         return GM_OK;

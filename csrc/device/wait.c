@@ -19,7 +19,7 @@ gm_status gm_device_wait_fence(gm_device *device, int fence)
             return GM_OK;
         double waited = gm_now() - began;
         if (waited > spin_seconds || !device->is_gpu)
-            nanosleep(&(struct timespec){0, gm_min((int64_t)(waited * 1e7), 1000000) + 1}, NULL);
+            nanosleep(&(struct timespec){0, gm_min((int64_t)(waited * 1e7), 1000000) + 1}, nullptr);
     }
 }
 

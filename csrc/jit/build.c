@@ -57,7 +57,7 @@ static gm_status count_compile(gm_device *device)
 
 gm_status gm_build_module(gm_text *binary, gm_device *device, const gm_unit *unit)
 {
-    gm_text identity = {0};
+    gm_text identity = {};
     gm_build_write_first_line(&identity, device);
     const char *const *lists[] = {unit->options, unit->names};
     for (int i = 0; i < GM_COUNT(lists); i++)
@@ -74,13 +74,13 @@ gm_status gm_build_module(gm_text *binary, gm_device *device, const gm_unit *uni
 static void *compile_apart(void *job)
 {
     gm_build *build = job;
-    compile(&build->binary, build->device, &(gm_unit){build->source.data}, &build->source);
+    (void)compile(&build->binary, build->device, &(gm_unit){build->source.data}, &build->source);
     atomic_store(&build->is_ready, true);
     atomic_fetch_sub(&running, 1);
-    return NULL;
+    return nullptr;
 }
 
-static void forget_threads(void)
+static void forget_threads()
 {
     atomic_store(&running, 0);
 }
@@ -90,7 +90,7 @@ static bool hand_over(gm_build *build)
     static int cores;
     if (!cores) {
         cores = gm_workers_cores();
-        pthread_atfork(NULL, NULL, forget_threads);
+        pthread_atfork(nullptr, nullptr, forget_threads);
     }
     /* With every other core busy, this thread may as well compile too. */
     if (atomic_fetch_add(&running, 1) < cores - 1 && gm_workers_spawn(compile_apart, build))
@@ -121,7 +121,7 @@ static gm_status load(gm_build *build, gm_kernel *kernel)
 gm_status gm_build_start(gm_build **pending, gm_kernel *kernel, gm_device *device, gm_text *source,
                          const char *name, bool may_return_early)
 {
-    gm_build *build = source->failed ? NULL : malloc(sizeof *build);
+    gm_build *build = source->failed ? nullptr : malloc(sizeof *build);
     if (!build) {
         gm_text_release(source);
         return gm_fail_host_memory();
@@ -145,9 +145,9 @@ bool gm_build_is_ready(const gm_build *build)
     return atomic_load(&build->is_ready);
 }
 
-static void pause_briefly(void)
+static void pause_briefly()
 {
-    nanosleep(&(struct timespec){0, 200000}, NULL);
+    nanosleep(&(struct timespec){0, 200000}, nullptr);
 }
 
 gm_status gm_build_finish(gm_build *build, gm_kernel *kernel)
@@ -158,7 +158,7 @@ gm_status gm_build_finish(gm_build *build, gm_kernel *kernel)
     return GM_OK;
 }
 
-void gm_build_wait_for_all(void)
+void gm_build_wait_for_all()
 {
     while (atomic_load(&running))
         pause_briefly();

@@ -15,7 +15,7 @@ bool gm_build_is_ready(const gm_build *);
 gm_status gm_build_finish(gm_build *, gm_kernel *);
 
 /* A compiler must not be running when the process's libraries are torn down. */
-void gm_build_wait_for_all(void);
+void gm_build_wait_for_all();
 
 void gm_build_write_first_line(gm_text *source, const gm_device *);
 

@@ -41,7 +41,7 @@ void gm_write_operation(gm_writer *out, const char *name, gm_op op, gm_dtype res
         gm_text_append(out->text, gm_source_random);
         out->has_random = true;
     }
-    enter_type(out, loop, strstr(formula, "F(") != NULL);
+    enter_type(out, loop, strstr(formula, "F(") != nullptr);
     gm_text_printf(out->text, "INLINE %s %s(", type_name(result), name);
     for (int i = 0; i < count; i++)
         gm_text_printf(out->text, "%s%s in%d", i ? ", " : "", type_name(inputs[i]), i);
@@ -98,7 +98,7 @@ static void write_functions(gm_writer *out)
     for (int i = 0; i < out->key->step_count; i++) {
         char name[16];
         snprintf(name, sizeof name, "step%d", i);
-        gm_dtype inputs[GM_MAX_INPUTS] = {0};
+        gm_dtype inputs[GM_MAX_INPUTS] = {};
         for (int j = 0; j < input_count(&steps[i]); j++)
             inputs[j] = steps[steps[i].inputs[j]].dtype;
         if (steps[i].code < GM_OP_COUNT)
@@ -238,7 +238,7 @@ static void write_label(gm_text *text, const void *untyped_key)
     else
         gm_text_printf(text, "%s.reduce %s", gm_ops[key->reduction.op].name,
                        gm_dtypes[key->reduction.dtype].name);
-    bool is_named[GM_OP_COUNT] = {0}, is_first = true;
+    bool is_named[GM_OP_COUNT] = {}, is_first = true;
     for (int i = 0; i < key->step_count && !key->reduction.merging; i++) {
         int code = key->steps[i].code;
         if (code != GM_STEP_PICK && (code >= GM_OP_COUNT || is_named[code]))

@@ -38,7 +38,7 @@ void gm_kernels_init(gm_kernels *kernels, gm_device *device)
 {
     const char *budget = getenv("GPUMAT_COMPILE_BUDGET");
     kernels->device = device;
-    kernels->free_compiles = budget && *budget ? strtod(budget, NULL) : default_budget;
+    kernels->free_compiles = budget && *budget ? strtod(budget, nullptr) : default_budget;
 }
 
 void gm_define(gm_text *source, const char *name, int64_t value)
@@ -52,12 +52,12 @@ static entry *find(const gm_kernels *kernels, const gm_variant *variant, uint64_
         if (found->recipe == variant->recipe && found->key_bytes == variant->key_bytes &&
             !memcmp(found->key, variant->key, variant->key_bytes))
             return found;
-    return NULL;
+    return nullptr;
 }
 
 static void write_label(entry *made)
 {
-    gm_text label = {0};
+    gm_text label = {};
     if (made->recipe->label)
         made->recipe->label(&label, made->key);
     snprintf(made->label, sizeof made->label, "%s",
@@ -74,7 +74,7 @@ static gm_status work_off(gm_kernels *kernels, bool hurries)
             break;
         if (kernel->build)
             GM_TRY(gm_build_finish(kernel->build, &kernel->kernel));
-        kernel->build = NULL;
+        kernel->build = nullptr;
         GM_TRY(kernels->device->ops->launch(kernels->device, &kernel->kernel, &first->launch));
         kernels->backlog = first->next;
         kernels->backlog_length--;
@@ -98,7 +98,7 @@ static gm_status postpone(gm_kernels *kernels, entry *kernel, const gm_launch *l
     waiting_launch *last = malloc(sizeof *last + launch->params_bytes);
     if (!last)
         return gm_fail_host_memory();
-    *last = (waiting_launch){NULL, kernel, *launch};
+    *last = (waiting_launch){nullptr, kernel, *launch};
     last->launch.handles = (void **)memcpy((void *)last->handles, (const void *)launch->handles,
                                            (size_t)launch->handle_count * sizeof(void *));
     last->launch.params = memcpy(last->params, launch->params, launch->params_bytes);
@@ -122,7 +122,7 @@ static gm_status build(entry **out, gm_kernels *kernels, const gm_variant *varia
     memcpy(made->key, variant->key, variant->key_bytes);
     write_label(made);
 
-    gm_text source = {0};
+    gm_text source = {};
     gm_build_write_first_line(&source, device);
     gm_define(&source, "ON_CPU", !device->is_gpu);
     gm_text_append(&source, device->ops->prelude);

@@ -8,7 +8,7 @@
 typedef struct {
     const char *name;
     void (*write)(gm_text *source, const void *key);
-    void (*label)(gm_text *, const void *key); /* for profiles; NULL goes by `name` */
+    void (*label)(gm_text *, const void *key); /* for profiles; null goes by `name` */
     int shared_bytes;
     bool may_not_compile; /* a user's text, whose errors must come from the call */
 } gm_recipe;

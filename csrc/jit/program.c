@@ -53,7 +53,7 @@ int gm_program_load(gm_program *program, gm_dtype dtype, void *handle, const gm_
 
 int gm_program_count(gm_program *program, const gm_layout *layout)
 {
-    int step = gm_program_load(program, GM_INT64, NULL, layout);
+    int step = gm_program_load(program, GM_INT64, nullptr, layout);
     program->key.operands[program->key.operand_count - 1].access = GM_ACCESS_COUNTING;
     return step;
 }
@@ -228,7 +228,7 @@ gm_status gm_program_launch(gm_program *program, gm_kernels *kernels, const gm_r
         return GM_DECLINED;
     memcpy(params, head, head_bytes);
     for (int axis = 0; axis < ndim; axis++, next += 2) {
-        gm_divider divider = axis ? gm_divider_of(lengths[axis]) : (gm_divider){0};
+        gm_divider divider = axis ? gm_divider_of(lengths[axis]) : (gm_divider){};
         memcpy(next, &divider, sizeof divider);
     }
     for (int k = 0; k < operands; k++) {

@@ -3,40 +3,14 @@
 
 #include <stdint.h>
 
-#define GM_SOURCES(X)                           \
-    X(prelude_cuda, "cuda/prelude.cu")          \
-    X(prelude_opencl, "prelude_opencl.cl")      \
-    X(prelude_cpu, "prelude_cpu.cl")            \
-    X(custom, "custom.cl")                      \
-    X(custom_loop, "custom_loop.cl")            \
-    X(types, "types.cl")                        \
-    X(params, "params.h")                       \
-    X(math_integer, "math_integer.cl")          \
-    X(math_real, "math_real.cl")                \
-    X(math_complex, "math_complex.cl")          \
-    X(access, "access.cl")                      \
-    X(map, "map.cl")                            \
-    X(reduce, "reduce.cl")                      \
-    X(scan, "scan.cl")                          \
-    X(sort, "sort.cl")                          \
-    X(sort_radix, "sort_radix.cl")              \
-    X(small_linalg, "small_linalg.cl")          \
-    X(random, "random.h")                       \
-    X(product, "product.cl")                    \
-    X(product_direct, "product_direct.cl")      \
-    X(product_store, "product_store.cl")        \
-    X(product_tile, "product_tile.cl")          \
-    X(product_tiled, "product_tiled.cl")        \
-    X(product_tensor, "cuda/product_tensor.cu") \
-    X(mirror, "mirror.cl")                      \
-    X(planes_params, "cuda/planes_params.h")    \
-    X(planes, "cuda/planes.cu")                 \
-    X(planes_split, "cuda/planes_split.cu")     \
-    X(planes_gemm, "cuda/planes_gemm.cu")       \
-    X(planes_repair, "cuda/planes_repair.cu")
-
-#define GM_DECLARE_SOURCE(name, path) extern const char gm_source_##name[];
-GM_SOURCES(GM_DECLARE_SOURCE)
+extern const char gm_source_prelude_cuda[], gm_source_prelude_opencl[], gm_source_prelude_cpu[],
+    gm_source_custom[], gm_source_custom_loop[], gm_source_types[], gm_source_params[],
+    gm_source_math_integer[], gm_source_math_real[], gm_source_math_complex[], gm_source_access[],
+    gm_source_map[], gm_source_reduce[], gm_source_scan[], gm_source_sort[], gm_source_sort_radix[],
+    gm_source_small_linalg[], gm_source_random[], gm_source_product[], gm_source_product_direct[],
+    gm_source_product_store[], gm_source_product_tile[], gm_source_product_tiled[],
+    gm_source_product_tensor[], gm_source_mirror[], gm_source_planes_params[], gm_source_planes[],
+    gm_source_planes_split[], gm_source_planes_gemm[], gm_source_planes_repair[];
 
 /* The dialect's names for integers, so that the host can include the kernels' parameter structs. */
 typedef int32_t i32;

@@ -49,7 +49,7 @@ static gm_block *take_cached(gm_pool *pool, int64_t nbytes)
             }
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 static void destroy(gm_block *block)
@@ -151,7 +151,7 @@ gm_status gm_pool_alloc(gm_block **out, gm_pool *pool, int64_t nbytes)
 {
     GM_TRY(count_down(pool));
     nbytes = block_size(pool, nbytes);
-    gm_block *block = pool->caches ? take_cached(pool, nbytes) : NULL;
+    gm_block *block = pool->caches ? take_cached(pool, nbytes) : nullptr;
     if (!block) {
         if (pool->caches && nbytes > large_bytes)
             GM_TRY(gm_pool_measure(pool)); /* other programs come and go */

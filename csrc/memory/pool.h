@@ -27,7 +27,7 @@ enum { GM_POOL_BINS = 8 * 64 };
 struct gm_pool {
     gm_device *device;
     gm_allocator allocator;
-    /* May be NULL. It hands the device any work that could still need a cached block. */
+    /* May be null. It hands the device any work that could still need a cached block. */
     gm_status (*settle)(void *owner);
     void *owner;
     bool caches;
@@ -58,5 +58,5 @@ static inline int64_t gm_pool_capacity(const gm_pool *pool)
     return gm_min(pool->limit, pool->available);
 }
 
-/* Calls no driver, so a deallocator may call it on any thread. Does nothing to NULL. */
+/* Calls no driver, so a deallocator may call it on any thread. Does nothing to null. */
 void gm_block_release(gm_block *);

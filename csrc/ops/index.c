@@ -26,7 +26,7 @@ static gm_status measure_bounds(gm_bounds *out, const gm_array *indices)
     GM_TRY(gm_begin_read(indices));
     GM_TRY(gm_array_temporary(&pair, gm_array_context(indices), GM_INT64,
                               &(gm_layout){.ndim = 1, .shape = {2}}));
-    int64_t found[2] = {0};
+    int64_t found[2] = {};
     gm_status status = find_extremes(&pair, indices);
     if (!status)
         status = gm_download(&(gm_host_array){(char *)found, pair.layout, 8}, &pair, 0);
@@ -164,7 +164,7 @@ static gm_status detach(gm_array *copy, gm_array *input, const gm_array *destina
 
 gm_status gm_fetch(const gm_array *out, const gm_selection *selection)
 {
-    gm_array source = *selection->array, copy = {0};
+    gm_array source = *selection->array, copy = {};
     gm_selection detached = {&source, 1, {selection->indices[0]}};
     gm_status status = gm_begin_read(&source);
     if (!status)
@@ -172,7 +172,7 @@ gm_status gm_fetch(const gm_array *out, const gm_selection *selection)
     if (!status) {
         selection_term term;
         build(&term, &detached);
-        gm_term zero = gm_term_scalar((gm_scalar){{0}}, GM_INT64),
+        gm_term zero = gm_term_scalar((gm_scalar){}, GM_INT64),
                 kept = gm_term_array(out, out->dtype);
         gm_term keeps = {GM_TERM_CALL, GM_BOOL, .op = GM_OP_less, .result = GM_BOOL,
                          .inputs = {&term.axes[0].index, &zero}};
@@ -188,7 +188,7 @@ static gm_status scatter(gm_array *copies, gm_selection *selection, gm_array val
                          const gm_array *given_mask, gm_scatter_mode mode)
 {
     const gm_array *array = selection->array;
-    gm_array mask = given_mask ? *given_mask : (gm_array){0};
+    gm_array mask = given_mask ? *given_mask : (gm_array){};
     for (int i = 0; i < selection->count + 2; i++)
         GM_TRY(detach(&copies[i],
                       i == 0   ? &values
@@ -223,7 +223,7 @@ gm_status gm_scatter(const gm_selection *selection, const gm_array *values, cons
 {
     gm_array copies[GM_MAX_DIMS + 2];
     for (int i = 0; i < GM_COUNT(copies); i++)
-        copies[i].buffer = NULL;
+        copies[i].buffer = nullptr;
     gm_selection detached = *selection;
     gm_status status = scatter(copies, &detached, *values, mask, mode);
     for (int i = 0; i < GM_COUNT(copies); i++)

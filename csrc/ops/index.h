@@ -28,6 +28,6 @@ typedef enum {
     GM_SCATTER_MAX,
 } gm_scatter_mode;
 
-/* Where `mask`, which may be NULL, is false, an index need not be in range. */
+/* Where `mask`, which may be null, is false, an index need not be in range. */
 gm_status gm_scatter(const gm_selection *, const gm_array *values, const gm_array *mask,
                      gm_scatter_mode);

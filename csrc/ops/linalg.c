@@ -92,7 +92,7 @@ static gm_status reserve(gm_workspace *base, void **handle, int64_t nbytes)
     workspace *self = (workspace *)base;
     if (!self->block || self->block->nbytes < nbytes) {
         gm_block_release(self->block);
-        self->block = NULL;
+        self->block = nullptr;
         GM_TRY(gm_pool_alloc(&self->block, &self->context->memory, nbytes));
     }
     *handle = self->block->handle;
@@ -101,7 +101,7 @@ static gm_status reserve(gm_workspace *base, void **handle, int64_t nbytes)
 
 /* Makes a call that takes its scratch memory from the pool. */
 #define RETURN_VENDOR_CALL(context, label, entry, call)                                        \
-    workspace scratch = {{reserve}, context, NULL};                                            \
+    workspace scratch = {{reserve}, context, nullptr};                                         \
     gm_status status;                                                                          \
     GM_LAUNCH(&(context)->kernels, label,                                                      \
               status = (context)->device->ops->entry((context)->device, call, &scratch.base)); \

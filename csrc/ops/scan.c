@@ -61,7 +61,7 @@ static gm_status launch(const scan *work, const gm_array *out, const gm_array *c
     params.out = operand_of(out);
     params.carries = operand_of(carries ? carries : out);
     variant_key key = {(uint8_t)work->op, (uint8_t)work->in->dtype, (uint8_t)out->dtype,
-                       work->heads != NULL, gives_totals};
+                       work->heads != nullptr, gives_totals};
     void *handles[] = {gm_array_handle(work->in), gm_array_handle(out), gm_array_handle(carries),
                        gm_array_handle(work->heads), gm_array_handle(split_heads)};
     return gm_kernels_run(&gm_array_context(out)->kernels, &(gm_variant){&recipe, &key, sizeof key},
@@ -105,9 +105,9 @@ static gm_status run_in_splits(gm_array held[3], const scan *work, const gm_arra
     if (work->heads)
         GM_TRY(gm_array_temporary(&held[1], context, GM_BOOL,
                                   &(gm_layout){.ndim = 1, .shape = {work->splits}}));
-    GM_TRY(launch(work, &held[0], NULL, &held[1], true));
-    GM_TRY(gm_scan(&held[2], &held[0], work->op, out->dtype, work->heads ? &held[1] : NULL));
-    return launch(work, out, &held[2], NULL, false);
+    GM_TRY(launch(work, &held[0], nullptr, &held[1], true));
+    GM_TRY(gm_scan(&held[2], &held[0], work->op, out->dtype, work->heads ? &held[1] : nullptr));
+    return launch(work, out, &held[2], nullptr, false);
 }
 
 gm_status gm_scan(gm_array *out, const gm_array *in, gm_op op, gm_dtype dtype,
@@ -121,9 +121,9 @@ gm_status gm_scan(gm_array *out, const gm_array *in, gm_op op, gm_dtype dtype,
         return GM_OK;
     scan work = {.in = in, .heads = heads, .op = op};
     deal_out(&work, dtype);
-    gm_array held[3] = {0};
-    gm_status status =
-        work.splits > 1 ? run_in_splits(held, &work, out) : launch(&work, out, NULL, NULL, false);
+    gm_array held[3] = {};
+    gm_status status = work.splits > 1 ? run_in_splits(held, &work, out)
+                                       : launch(&work, out, nullptr, nullptr, false);
     for (int i = 0; i < GM_COUNT(held); i++)
         gm_array_release(&held[i]);
     if (status)

@@ -122,8 +122,8 @@ static gm_status sort_by_bytes(sorting *work)
         work->params.shift = 8 * (u32)byte;
         work->handles[CUTS] = gm_array_handle(&work->held[CUTS]);
         GM_TRY(run_stage(work, RADIX_COUNT, work->tiles));
-        gm_array ends = {0};
-        GM_TRY(gm_scan(&ends, &work->held[CUTS], GM_OP_add, GM_INT32, NULL));
+        gm_array ends = {};
+        GM_TRY(gm_scan(&ends, &work->held[CUTS], GM_OP_add, GM_INT32, nullptr));
         work->handles[CUTS] = gm_array_handle(&ends);
         gm_status status = run_stage(work, RADIX_PLACE, work->tiles);
         gm_array_release(&ends);
@@ -185,7 +185,7 @@ gm_status gm_sort(gm_array *items, gm_array *positions, const gm_array *rows)
     GM_TRY(gm_begin_read(rows));
     sorting work = {.context = gm_array_context(rows),
                     .dtype = (uint8_t)rows->dtype,
-                    .is_indexed = positions != NULL};
+                    .is_indexed = positions != nullptr};
     gm_array *held = work.held;
     gm_status status = sort(&work, rows);
     if (!status) {

@@ -177,13 +177,13 @@ PyObject *
 gmpy_call_packed(PyObject *(*function)(const char *name, PyObject *arguments, PyObject *keywords),
                  const char *name, PyObject *const *given, Py_ssize_t count, PyObject *names)
 {
-    PyObject *arguments = PyTuple_New(count), *keywords = names ? PyDict_New() : NULL;
+    PyObject *arguments = PyTuple_New(count), *keywords = names ? PyDict_New() : nullptr;
     bool is_packed = arguments && (keywords || !names);
     for (Py_ssize_t i = 0; is_packed && i < count; i++)
         PyTuple_SetItem(arguments, i, Py_NewRef(given[i]));
     for (Py_ssize_t i = 0; is_packed && names && i < PyTuple_Size(names); i++)
         is_packed = !PyDict_SetItem(keywords, PyTuple_GetItem(names, i), given[count + i]);
-    PyObject *result = is_packed ? function(name, arguments, keywords) : NULL;
+    PyObject *result = is_packed ? function(name, arguments, keywords) : nullptr;
     Py_XDECREF(arguments);
     Py_XDECREF(keywords);
     return result;

@@ -1,6 +1,6 @@
 /* What the files of the binding share. Only this folder includes Python's or NumPy's headers.
  *
- * Functions that return an object give a new reference or NULL; those that return an int give 0 or
+ * Functions that return an object give a new reference or null; those that return an int give 0 or
  * -1. Either way, a failure has set a Python exception. */
 #pragma once
 
@@ -61,19 +61,19 @@ static inline gm_context *gmpy_context(PyObject *matrix)
 
 /* A row of a method table, for a function that takes keywords. */
 #define GMPY_WITH_KEYWORDS(name, function, doc) \
-    {name, (PyCFunction)(void (*)(void))(function), METH_VARARGS | METH_KEYWORDS, doc}
+    {name, (PyCFunction)(void (*)())(function), METH_VARARGS | METH_KEYWORDS, doc}
 /* A function whose usual call, with one matrix `a`, takes less time than packing its arguments
  * would. That call gives `quick`, and any other goes to `general`. The second macro is its row. */
-#define GMPY_DEFINE_QUICK(name, quick, general)                                           \
-    static PyObject *name(PyObject *module, PyObject *const *given, Py_ssize_t count,     \
-                          PyObject *names)                                                \
-    {                                                                                     \
-        PyObject *a = count == 1 && !names && gmpy_is_matrix(given[0]) ? given[0] : NULL; \
-        return a ? (quick) : gmpy_call_packed(general, #name, given, count, names);       \
+#define GMPY_DEFINE_QUICK(name, quick, general)                                              \
+    static PyObject *name(PyObject *module, PyObject *const *given, Py_ssize_t count,        \
+                          PyObject *names)                                                   \
+    {                                                                                        \
+        PyObject *a = count == 1 && !names && gmpy_is_matrix(given[0]) ? given[0] : nullptr; \
+        return a ? (quick) : gmpy_call_packed(general, #name, given, count, names);          \
     }
 #define GMPY_QUICK(name, doc) \
-    {#name, (PyCFunction)(void (*)(void))(name), METH_FASTCALL | METH_KEYWORDS, #name doc}
-#define GMPY_KEYWORDS(...) ((char *[]){__VA_ARGS__, NULL})
+    {#name, (PyCFunction)(void (*)())(name), METH_FASTCALL | METH_KEYWORDS, #name doc}
+#define GMPY_KEYWORDS(...) ((char *[]){__VA_ARGS__, nullptr})
 
 /* ---- runtime.c */
 
@@ -87,7 +87,7 @@ static inline int gmpy_check(gm_status status)
 
 /* Memory that other libraries lent us and can have back, for gmpy_repay_loans in loans.c. */
 extern void *gmpy_ended_loans;
-void gmpy_repay_loans(void);
+void gmpy_repay_loans();
 
 static inline int gmpy_leave(gm_context *context, gm_status status)
 {
@@ -109,13 +109,13 @@ int gmpy_runtime_init(PyObject *module);
 
 /* ---- device.c */
 
-/* The device that an argument names. NULL and None name the current one. */
+/* The device that an argument names. Null and None name the current one. */
 gm_context *gmpy_parse_device(PyObject *);
 /* That of the first matrix in a tuple, or in the lists that it holds, or else the current one. */
 gm_context *gmpy_context_among(PyObject *values);
 /* As a with statement does. */
 int gmpy_enter_device(gm_context *);
-void gmpy_exit_device(void);
+void gmpy_exit_device();
 int gmpy_device_init(PyObject *module);
 
 /* ---- arguments.c */
@@ -139,9 +139,9 @@ typedef struct {
 int gmpy_parse_axis_list(gmpy_axis_list *out, PyObject *, int ndim);
 /* Every axis once. None means C order. */
 int gmpy_parse_permutation(gm_order *out, PyObject *, int ndim);
-/* An order argument as one capital letter: `usual` for NULL, and 0 for any longer text. */
+/* An order argument as one capital letter: `usual` for null, and 0 for any longer text. */
 char gmpy_order_letter(const char *given, char usual);
-/* "K" and "A" go by `like`. NULL means "K". */
+/* "K" and "A" go by `like`. Null means "K". */
 int gmpy_parse_order(gm_order *out, const char *letter, const gm_layout *like, int itemsize);
 /* Whether the array has that order without a copy, or -1. */
 int gmpy_has_order(const gm_array *, const char *letter);
@@ -156,7 +156,7 @@ PyObject *gmpy_tuple_of(const int64_t *values, int count);
 
 /* Takes over the array's share of its buffer, also when it fails. */
 PyObject *gmpy_wrap(const gm_array *);
-/* Marks a fresh result as a scalar if it has no axes. Passes NULL on. */
+/* Marks a fresh result as a scalar if it has no axes. Passes null on. */
 PyObject *gmpy_scalar_if_0d(PyObject *matrix);
 PyObject *gmpy_empty(gm_context *, gm_dtype, const gm_layout *shape, const gm_order *);
 PyObject *gmpy_copy(const gm_array *, gm_dtype, const gm_order *);
@@ -172,7 +172,7 @@ PyObject *gmpy_asarray(PyObject *);
 
 /* ---- host.c */
 
-/* Anything array-like as an ndarray that gpumat can hold. `dtype`, which may be NULL, guides the
+/* Anything array-like as an ndarray that gpumat can hold. `dtype`, which may be null, guides the
  * conversion of sequences; an ndarray keeps its own type where it can. */
 PyArrayObject *gmpy_host_array(PyObject *, const gm_dtype *dtype);
 /* Whether it is of that subclass of ndarray. The module is not imported. */
@@ -181,7 +181,7 @@ bool gmpy_is_array_of(PyObject *, const char *module_name, const char *class_nam
 PyObject *gmpy_upload(gm_context *, PyArrayObject *, gm_dtype, const char *order);
 /* For reading during one call: on cpu this shares the array's memory. */
 PyObject *gmpy_lend(gm_context *, PyArrayObject *);
-/* A new reference to a matrix, or any array-like lent to the context; NULL means the current one.
+/* A new reference to a matrix, or any array-like lent to the context; null means the current one.
  */
 PyObject *gmpy_as_matrix(PyObject *, gm_context *);
 /* Writes a scalar or any array-like, as `array[...] = value` does. */
@@ -210,7 +210,7 @@ typedef struct {
     bool is_readonly;
 } gmpy_loan;
 
-/* What is wrong with the offer, as the end of a sentence, or NULL. */
+/* What is wrong with the offer, as the end of a sentence, or null. */
 const char *gmpy_loan_problem(const gmpy_loan *);
 /* A matrix over the memory. `repay` is called when that is no longer used, also if this fails. */
 PyObject *gmpy_borrow(const gmpy_loan *, void (*repay)(void *lender), void *lender);
@@ -224,18 +224,18 @@ PyObject *gmpy_host_view(const gm_array *);
 /* An ndarray over a block of host memory, taking over one reference to it. With no block, NumPy
  * allocates. */
 PyObject *gmpy_ndarray_over(gm_block *, gm_dtype, const gm_layout *);
-/* An ndarray that does not keep its memory alive, or with new memory if `first` is NULL. */
+/* An ndarray that does not keep its memory alive, or with new memory if `first` is null. */
 PyObject *gmpy_ndarray_at(void *first, gm_dtype, const gm_layout *, int flags);
 void gmpy_layout_of(gm_layout *out, PyArrayObject *);
 /* A cpu matrix over an ndarray's memory. With `is_ours`, that memory counts as gpumat's. */
 PyObject *gmpy_adopt(gm_context *, PyArrayObject *, bool is_ours);
-/* Adopts what NumPy returned, and takes over that reference. Passes NULL on. */
+/* Adopts what NumPy returned, and takes over that reference. Passes null on. */
 PyObject *gmpy_adopt_result(gm_context *, PyObject *result);
 /* Calls the first of `call`'s items with the others, with floating-point warnings off. Takes over
- * the tuple, and passes NULL on. */
+ * the tuple, and passes null on. */
 PyObject *gmpy_call_quietly(PyObject *call, PyObject *keywords);
 
-/* These two evaluate a term on any device. `order` may be NULL, for NumPy's choice. */
+/* These two evaluate a term on any device. `order` may be null, for NumPy's choice. */
 PyObject *gmpy_evaluate(gm_context *, const gm_term *, const gm_order *order);
 int gmpy_assign(const gm_array *destination, const gm_term *);
 
@@ -249,7 +249,7 @@ typedef struct {
     int type;
 } gmpy_operand;
 
-/* The context of the first matrix among the objects, any of which may be NULL, or else the current
+/* The context of the first matrix among the objects, any of which may be null, or else the current
  * one. */
 gm_context *gmpy_common_context(PyObject *const *objects, int count);
 /* On failure, none is left to release. */
@@ -264,7 +264,7 @@ typedef struct {
     bool is_known;
 } gmpy_loop;
 
-/* `dtype` is the ufunc's argument of that name, or NULL. */
+/* `dtype` is the ufunc's argument of that name, or null. */
 int gmpy_resolve(gmpy_loop *out, gm_op, int first_type, int second_type, PyObject *dtype,
                  NPY_CASTING);
 int gmpy_promote(gm_dtype *out, int first_type, int second_type);
@@ -276,17 +276,17 @@ typedef struct {
 } gmpy_numpy_op;
 
 extern gmpy_numpy_op gmpy_numpy_ops[GM_OP_COUNT];
-int gmpy_operands_init(void);
-int gmpy_own_ufuncs_init(void);
+int gmpy_operands_init();
+int gmpy_own_ufuncs_init();
 
 /* ---- ufunc.c */
 
 typedef struct {
-    PyObject *out, *where, *dtype; /* each may be NULL */
+    PyObject *out, *where, *dtype; /* each may be null */
     NPY_CASTING casting;
 } gmpy_options;
 
-/* `options` may be NULL. */
+/* `options` may be null. */
 PyObject *gmpy_apply(gm_op, PyObject *const *inputs, const gmpy_options *);
 gm_op gmpy_ufunc_op(PyObject *ufunc);
 int gmpy_ufunc_init(PyObject *module);
@@ -296,13 +296,13 @@ int gmpy_ufunc_init(PyObject *module);
 /* Whether to leave an operation to the other operand: it has opted out of ufuncs, or is an array of
  * another library, or is no array at all. */
 bool gmpy_defers_to(PyObject *other);
-/* A tuple of two fresh results, which one kernel computes. Takes over both, and passes NULL on. */
+/* A tuple of two fresh results, which one kernel computes. Takes over both, and passes null on. */
 PyObject *gmpy_twins(PyObject *first, PyObject *second);
 
 /* ---- streaming.c */
 
 /* The device, as a borrowed reference, if work on these operands should run in tiles. Otherwise
- * NULL, with no exception. Any operand may be NULL. */
+ * null, with no exception. Any operand may be null. */
 PyObject *gmpy_streaming_device(PyObject *const *operands, int count);
 
 /* ---- kernel.c */

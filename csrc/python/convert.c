@@ -25,7 +25,7 @@ static PyObject *convert_recognized(PyObject *source, wishes wanted)
     int copies = wanted.copy == Py_None ? false : PyObject_IsTrue(wanted.copy);
     int stays = copies || !gmpy_is_matrix(source) ? false : suits(source, &wanted);
     if (copies < 0 || stays < 0)
-        return NULL;
+        return nullptr;
     if (stays)
         return Py_NewRef(source);
     if (!copies && wanted.copy != Py_None)
@@ -36,25 +36,25 @@ static PyObject *convert_recognized(PyObject *source, wishes wanted)
 static PyObject *convert(PyObject *source, const wishes *wanted)
 {
     PyObject *recognized = gmpy_recognize(source),
-             *matrix = recognized ? convert_recognized(recognized, *wanted) : NULL;
+             *matrix = recognized ? convert_recognized(recognized, *wanted) : nullptr;
     Py_XDECREF(recognized);
     return matrix;
 }
 
 PyObject *gmpy_asarray(PyObject *source)
 {
-    return convert(source, &(wishes){Py_None, Py_None, Py_None, Py_None, NULL});
+    return convert(source, &(wishes){Py_None, Py_None, Py_None, Py_None, nullptr});
 }
 
 static PyObject *as_wished(const char *name, PyObject *arguments, PyObject *keywords)
 {
-    wishes wanted = {Py_None, Py_None, Py_None, Py_None, NULL};
+    wishes wanted = {Py_None, Py_None, Py_None, Py_None, nullptr};
     PyObject *source;
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|Oz$OOO:asarray",
                                      GMPY_KEYWORDS("a", "dtype", "order", "device", "copy", "like"),
                                      &source, &wanted.dtype, &wanted.order, &wanted.device,
                                      &wanted.copy, &wanted.like))
-        return NULL;
+        return nullptr;
     return convert(source, &wanted);
 }
 
@@ -75,7 +75,7 @@ static PyObject *in_named_order(const char *name, PyObject *arguments, PyObject 
     if (!PyArg_ParseTupleAndKeywords(
             arguments, keywords, is_fortran ? "O|O$O:asfortranarray" : "O|O$O:ascontiguousarray",
             GMPY_KEYWORDS("a", "dtype", "like"), &source, &dtype, &like))
-        return NULL;
+        return nullptr;
     return in_order(source, dtype, like, is_fortran ? "F" : "C");
 }
 
@@ -95,5 +95,5 @@ PyMethodDef gmpy_convert_functions[] = {
     GMPY_QUICK(
         asfortranarray,
         "(a, dtype=None, *, like=None)\n--\n\nThe array in Fortran order, copied only if need be."),
-    {0},
+    {},
 };

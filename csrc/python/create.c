@@ -15,14 +15,14 @@ static PyObject *create(PyObject *arguments, PyObject *keywords, const char *for
                                      GMPY_KEYWORDS("shape", "dtype", "order", "device", "like"),
                                      &extents, &dtype_argument, &letter, &device, &like) ||
         gmpy_parse_shape(&shape, extents) || gmpy_parse_dtype(&dtype, dtype_argument))
-        return NULL;
+        return nullptr;
     bool is_fortran = gmpy_order_letter(letter, 'C') == 'F';
     if (!is_fortran && gmpy_order_letter(letter, 'C') != 'C')
         return PyErr_Format(PyExc_ValueError, "order must be 'C' or 'F', not '%s'", letter);
     gm_context *context =
         device == Py_None ? gmpy_common_context(&like, 1) : gmpy_parse_device(device);
     if (!context || gmpy_check(gm_layout_check_shape(&shape, gm_itemsize(dtype))))
-        return NULL;
+        return nullptr;
     if (fill == ZEROS && !context->runs_kernels) /* the system's fresh pages are zeros for free */
         return gmpy_adopt_result(
             context,
@@ -60,7 +60,7 @@ static PyObject *empty_like(PyObject *module, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "OOzO|O:empty_like", &model, &dtype_argument, &letter, &device,
                           &extents) ||
         gmpy_parse_dtype(&dtype, dtype_argument))
-        return NULL;
+        return nullptr;
     gm_layout layout;
     int itemsize;
     if (gmpy_is_matrix(model)) {
@@ -79,7 +79,7 @@ static PyObject *empty_like(PyObject *module, PyObject *arguments)
     gm_layout shape = layout;
     if (!context || gmpy_parse_order(&order, letter, &layout, itemsize) ||
         (extents != Py_None && gmpy_parse_shape(&shape, extents)))
-        return NULL;
+        return nullptr;
     if (shape.ndim != layout.ndim) {
         char asked = gmpy_order_letter(letter, 'K');
         bool is_fortran = asked == 'F' || (asked == 'A' && order.axes[0]);
@@ -93,7 +93,7 @@ static PyObject *count_on_host(gm_context *context, const gm_layout *shape, gm_d
 {
     gm_order order = gm_order_c();
     PyObject *matrix = gmpy_empty(context, dtype, shape, &order);
-    int64_t *items = matrix ? gmpy_array(matrix)->buffer->block->handle : NULL;
+    int64_t *items = matrix ? gmpy_array(matrix)->buffer->block->handle : nullptr;
     for (int64_t i = 0, size = items ? gm_layout_size(shape) : 0; i < size; i++)
         items[i] = first + i;
     return matrix;
@@ -103,15 +103,15 @@ static PyObject *count_on_host(gm_context *context, const gm_layout *shape, gm_d
 static PyObject *count(PyObject *extents, long long first, PyObject *device, gm_dtype dtype)
 {
     gm_layout shape;
-    gm_context *context = gmpy_parse_shape(&shape, extents) ? NULL : gmpy_parse_device(device);
+    gm_context *context = gmpy_parse_shape(&shape, extents) ? nullptr : gmpy_parse_device(device);
     if (!context || !context->runs_kernels)
-        return context ? count_on_host(context, &shape, dtype, first) : NULL;
+        return context ? count_on_host(context, &shape, dtype, first) : nullptr;
     gm_order order = gm_order_c();
     gm_array result;
     gm_term term = {GM_TERM_POSITION, dtype, .scalar = {{first}}};
     if (gmpy_check(gm_layout_check_shape(&shape, 8)) ||
         GMPY_RUN(context, gm_defer(&result, context, &term, &shape, &order)))
-        return NULL;
+        return nullptr;
     result.buffer->bounds =
         (gm_bounds){true, true, dtype, first, first + gm_layout_size(&shape) - 1};
     return gmpy_wrap(&result);
@@ -122,7 +122,7 @@ static PyObject *positions(PyObject *module, PyObject *arguments)
     PyObject *extents, *device;
     return PyArg_ParseTuple(arguments, "OO", &extents, &device)
                ? count(extents, 0, device, GM_INT64)
-               : NULL;
+               : nullptr;
 }
 
 static PyObject *counters(PyObject *module, PyObject *arguments)
@@ -131,7 +131,7 @@ static PyObject *counters(PyObject *module, PyObject *arguments)
     long long first;
     return PyArg_ParseTuple(arguments, "OLO", &extents, &first, &device)
                ? count(extents, first, device, GM_UINT64)
-               : NULL;
+               : nullptr;
 }
 
 #define SIGNATURE "(shape, dtype=None, order='C', *, device=None, like=None)\n--\n\n"
@@ -148,5 +148,5 @@ PyMethodDef gmpy_create_functions[] = {
      "readers."},
     {"_counters", counters, METH_VARARGS,
      "_counters(shape, first, device, /)\n--\n\nThe same in uint64, from any start."},
-    {0},
+    {},
 };

@@ -12,7 +12,7 @@ static PyObject *export_interface(PyObject *self, void *unused)
         return PyErr_Format(PyExc_AttributeError, "a matrix on %s has no __cuda_array_interface__",
                             context->device->label);
     if (GMPY_RUN(context, gm_array_share(array)))
-        return NULL;
+        return nullptr;
     /* A consumer keeps this object and never says when it is done, so free() must spare the block.
      */
     if (!matrix->exported) {
@@ -22,7 +22,8 @@ static PyObject *export_interface(PyObject *self, void *unused)
 
     const gm_layout *layout = &array->layout;
     gm_order order = gm_order_c();
-    char *address = gm_array_size(array) ? (char *)gm_array_handle(array) + layout->offset : NULL;
+    char *address =
+        gm_array_size(array) ? (char *)gm_array_handle(array) + layout->offset : nullptr;
     return Py_BuildValue(
         "{sN sN sN s(NN) si si}", "shape", gmpy_tuple_of(layout->shape, layout->ndim), "typestr",
         PyObject_GetAttrString((PyObject *)gmpy.descrs[array->dtype], "str"), "strides",
@@ -34,9 +35,9 @@ static PyObject *export_interface(PyObject *self, void *unused)
 }
 
 PyGetSetDef gmpy_cuda_interface_attributes[] = {
-    {"__cuda_array_interface__", export_interface, NULL,
-     "On cuda, the description through which other libraries share this matrix.", NULL},
-    {0},
+    {"__cuda_array_interface__", export_interface, nullptr,
+     "On cuda, the description through which other libraries share this matrix.", nullptr},
+    {},
 };
 
 static int parse_layout(gmpy_loan *offer, PyObject *shape, PyObject *strides)
@@ -65,9 +66,9 @@ static gm_context *context_holding(const char *address)
     int index = 0, count;
     if (gmpy_check(gm_device_count(&count, "cuda")) ||
         (address && gmpy_check(gm_cuda_backend.locate(&index, address))))
-        return NULL;
+        return nullptr;
     PyObject *name = PyUnicode_FromFormat("cuda:%d", index);
-    gm_context *context = name ? gmpy_parse_device(name) : NULL;
+    gm_context *context = name ? gmpy_parse_device(name) : nullptr;
     Py_XDECREF(name);
     return context;
 }
@@ -87,7 +88,7 @@ static PyObject *import_interface(PyObject *module, PyObject *arguments)
                           &dtype, &stream) ||
         gmpy_parse_dtype(&offer.dtype, dtype) || parse_layout(&offer, shape, strides) ||
         !(offer.context = context_holding((char *)(uintptr_t)address)))
-        return NULL;
+        return nullptr;
     offer.address = (char *)(uintptr_t)address;
     offer.is_readonly = is_readonly;
     const char *problem = gmpy_loan_problem(&offer);
@@ -96,8 +97,8 @@ static PyObject *import_interface(PyObject *module, PyObject *arguments)
     gm_device *device = offer.context->device;
     if (stream > LEGACY_STREAM &&
         GMPY_RUN(offer.context,
-                 device->ops->order_streams(device, (void *)(uintptr_t)stream, NULL)))
-        return NULL;
+                 device->ops->order_streams(device, (void *)(uintptr_t)stream, nullptr)))
+        return nullptr;
     return gmpy_borrow(&offer, release_owner, Py_NewRef(owner));
 }
 
@@ -105,5 +106,5 @@ PyMethodDef gmpy_cuda_interface_functions[] = {
     {"_import_interface", import_interface, METH_VARARGS,
      "_import_interface(owner, data, shape, strides, dtype, stream, /)\n--\n\nA matrix over the "
      "memory that a __cuda_array_interface__ describes."},
-    {0},
+    {},
 };

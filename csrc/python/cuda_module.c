@@ -13,7 +13,7 @@ static gm_context *parse_cuda_device(PyObject *device)
     PyErr_Format(PyExc_ValueError,
                  "CUDA C runs only on cuda, not on %s; gpumat.kernel() runs on any device",
                  context->device->label);
-    return NULL;
+    return nullptr;
 }
 
 static int parse_strings(const char *out[MAX_STRINGS + 1], PyObject *tuple)
@@ -24,7 +24,7 @@ static int parse_strings(const char *out[MAX_STRINGS + 1], PyObject *tuple)
                      MAX_STRINGS / 2);
         return -1;
     }
-    out[count] = NULL;
+    out[count] = nullptr;
     for (Py_ssize_t i = 0; i < count; i++)
         if (!PyArg_Parse(PyTuple_GetItem(tuple, i), "s", &out[i]))
             return -1;
@@ -41,10 +41,10 @@ static PyObject *compile_module(PyObject *module, PyObject *arguments)
                           &PyTuple_Type, &given[1]) ||
         parse_strings(options, given[0]) || parse_strings(names, given[1]) ||
         !(context = parse_cuda_device(device)))
-        return NULL;
-    gm_text binary = {0};
+        return nullptr;
+    gm_text binary = {};
     PyObject *bytes = GMPY_RUN(context, gm_build_module(&binary, context->device, &unit))
-                          ? NULL
+                          ? nullptr
                           : PyBytes_FromStringAndSize(binary.data, (Py_ssize_t)binary.length);
     gm_text_release(&binary);
     return bytes;
@@ -59,8 +59,8 @@ static PyObject *load_module(PyObject *module, PyObject *arguments)
         !(context = parse_cuda_device(device)) ||
         GMPY_RUN(context, context->device->ops->load_module(context->device, &loaded,
                                                             PyBytes_AsString(image))))
-        return NULL;
-    return PyCapsule_New(loaded, "module", NULL);
+        return nullptr;
+    return PyCapsule_New(loaded, "module", nullptr);
 }
 
 typedef struct {
@@ -73,23 +73,23 @@ static PyObject *find_function(PyObject *module, PyObject *arguments)
 {
     PyObject *device, *capsule, *description;
     const char *symbol;
-    function found = {0};
+    function found = {};
     void *loaded;
     if (!PyArg_ParseTuple(arguments, "OOsO", &device, &capsule, &symbol, &description) ||
         !(found.context = parse_cuda_device(device)) ||
         !(loaded = PyCapsule_GetPointer(capsule, "module")))
-        return NULL;
+        return nullptr;
     gm_device *gpu = found.context->device;
     /* Like its module, a function lasts as long as the process. Profiles keep its name. */
-    function *kept = NULL;
+    function *kept = nullptr;
     if (gmpy_signature_open(&found.signature, description) ||
         GMPY_RUN(found.context, gpu->ops->find_function(gpu, &found.kernel, loaded, symbol)) ||
         !(kept = PyMem_Malloc(sizeof *kept))) {
         gmpy_signature_close(&found.signature);
-        return PyErr_Occurred() ? NULL : PyErr_NoMemory();
+        return PyErr_Occurred() ? nullptr : PyErr_NoMemory();
     }
     *kept = found;
-    return PyCapsule_New(kept, "function", NULL);
+    return PyCapsule_New(kept, "function", nullptr);
 }
 
 static PyObject *launch_function(PyObject *module, PyObject *arguments)
@@ -101,8 +101,8 @@ static PyObject *launch_function(PyObject *module, PyObject *arguments)
                           &grid.groups[0], &grid.groups[1], &grid.groups[2], &grid.threads[0],
                           &grid.threads[1], &grid.threads[2], &grid.shared_bytes) ||
         !(self = PyCapsule_GetPointer(capsule, "function")))
-        return NULL;
-    const char *label = PyUnicode_AsUTF8AndSize(self->signature.name, NULL);
+        return nullptr;
+    const char *label = PyUnicode_AsUTF8AndSize(self->signature.name, nullptr);
     gmpy_call call;
     bool failed = gmpy_call_open(&call, &self->signature, values, self->context) ||
                   (grid.groups[0] && grid.groups[1] && grid.groups[2] &&
@@ -116,7 +116,7 @@ static PyObject *unpad(PyObject *module, PyObject *arguments)
     PyObject *matrix;
     if (!PyArg_ParseTuple(arguments, "O!", gmpy.matrix_type, &matrix) ||
         GMPY_RUN(gmpy_context(matrix), gm_array_unpad(gmpy_array(matrix))))
-        return NULL;
+        return nullptr;
     return Py_NewRef(matrix);
 }
 
@@ -132,5 +132,5 @@ PyMethodDef gmpy_cuda_module_functions[] = {
      "_launch_function(function, arguments, grid, block, shared, /)\n--\n\nLaunch it."},
     {"_unpad", unpad, METH_VARARGS,
      "_unpad(a, /)\n--\n\nRemove the padding of a's buffer, and return a."},
-    {0},
+    {},
 };

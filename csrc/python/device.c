@@ -11,8 +11,8 @@ typedef struct {
 
 enum { DEEPEST_NESTING = 64 };
 
-static _Thread_local gm_context *entered[DEEPEST_NESTING];
-static _Thread_local int depth;
+static thread_local gm_context *entered[DEEPEST_NESTING];
+static thread_local int depth;
 static gm_context *default_context;
 
 static gm_context *context_of(PyObject *device)
@@ -30,7 +30,7 @@ gm_context *gmpy_parse_device(PyObject *argument)
 
     PyObject *device = gmpy_call_hook("find_device", "(O)", is_current ? Py_None : argument);
     if (!device)
-        return NULL;
+        return nullptr;
     gm_context *context = context_of(device);
     Py_DECREF(device);
     if (is_current)
@@ -58,14 +58,14 @@ int gmpy_enter_device(gm_context *context)
     return 0;
 }
 
-void gmpy_exit_device(void)
+void gmpy_exit_device()
 {
     depth -= depth > 0;
 }
 
 static PyObject *device_enter(PyObject *self, PyObject *unused)
 {
-    return gmpy_enter_device(context_of(self)) ? NULL : Py_NewRef(self);
+    return gmpy_enter_device(context_of(self)) ? nullptr : Py_NewRef(self);
 }
 
 static PyObject *device_exit(PyObject *self, PyObject *exception)
@@ -83,13 +83,13 @@ static gm_status finish_all(gm_context *context)
 static PyObject *device_synchronize(PyObject *self, PyObject *unused)
 {
     gm_context *context = context_of(self);
-    return GMPY_RUN(context, finish_all(context)) ? NULL : Py_NewRef(Py_None);
+    return GMPY_RUN(context, finish_all(context)) ? nullptr : Py_NewRef(Py_None);
 }
 
 static PyObject *device_release_memory(PyObject *self, PyObject *unused)
 {
     gm_context *context = context_of(self);
-    return GMPY_RUN(context, gm_context_release_memory(context)) ? NULL : Py_NewRef(Py_None);
+    return GMPY_RUN(context, gm_context_release_memory(context)) ? nullptr : Py_NewRef(Py_None);
 }
 
 static gm_status set_limit(gm_context *context, int64_t limit)
@@ -102,12 +102,12 @@ static gm_status set_limit(gm_context *context, int64_t limit)
 static PyObject *device_set_memory_limit(PyObject *self, PyObject *nbytes)
 {
     gm_context *context = context_of(self);
-    int64_t limit = nbytes == Py_None ? INT64_MAX : PyNumber_AsSsize_t(nbytes, NULL);
+    int64_t limit = nbytes == Py_None ? INT64_MAX : PyNumber_AsSsize_t(nbytes, nullptr);
     if (limit < 0)
         return PyErr_Occurred()
-                   ? NULL
+                   ? nullptr
                    : PyErr_Format(PyExc_ValueError, "the memory limit %R is negative", nbytes);
-    return GMPY_RUN(context, set_limit(context, limit)) ? NULL : Py_NewRef(Py_None);
+    return GMPY_RUN(context, set_limit(context, limit)) ? nullptr : Py_NewRef(Py_None);
 }
 
 static PyObject *device_set_poison(PyObject *self, PyObject *is_on)
@@ -123,7 +123,7 @@ static PyObject *device_fail_allocation(PyObject *self, PyObject *number)
     gm_pool *pool = &context_of(self)->memory;
     int64_t left = pool->failing;
     pool->failing = gm_max(PyLong_AsLongLong(number), 0);
-    return PyErr_Occurred() ? NULL : PyLong_FromLongLong(left);
+    return PyErr_Occurred() ? nullptr : PyLong_FromLongLong(left);
 }
 
 static PyObject *device_read_profile(PyObject *self, PyObject *unused)
@@ -131,9 +131,9 @@ static PyObject *device_read_profile(PyObject *self, PyObject *unused)
 #define ACTIVITY_NAME(name) #name,
     static const char *const activities[] = {GM_ACTIVITIES(ACTIVITY_NAME)};
     gm_context *context = context_of(self);
-    gm_text copy = {0}; /* making objects can run code that adds rows */
+    gm_text copy = {}; /* making objects can run code that adds rows */
     if (GMPY_RUN(context, gm_profile_read(&copy, context->device)))
-        return NULL;
+        return nullptr;
     const gm_profile_row *rows = (void *)copy.data;
     int count = (int)(copy.length / sizeof *rows);
     PyObject *list = PyList_New(count);
@@ -156,7 +156,7 @@ static PyObject *device_memory_info(PyObject *self, PyObject *unused)
     const gm_pool *pool = &context->memory;
     int64_t free_bytes, total_bytes;
     if (GMPY_RUN(context, context->device->ops->memory(context->device, &free_bytes, &total_bytes)))
-        return NULL;
+        return nullptr;
     int64_t values[] = {pool->used, pool->cached,
                         gm_clamp(pool->limit - pool->used - pool->cached, 0, free_bytes),
                         total_bytes};
@@ -202,20 +202,20 @@ static PyMethodDef methods[] = {
     {"_set_poison", device_set_poison, METH_O,
      "_set_poison($self, is_on, /)\n--\n\nSet all bits of new memory, padding included. Returns "
      "the setting before."},
-    {0},
+    {},
 };
 
 #define FIELD(name) ((void *)offsetof(gm_device, name))
 
 static PyGetSetDef attributes[] = {
-    {"kind", device_kind, NULL, "'cuda', 'opencl' or 'cpu'.", NULL},
-    {"model", device_text, NULL, "The maker's name for the device.", FIELD(model)},
-    {"driver", device_text, NULL, "The version of its driver.", FIELD(driver)},
-    {"is_gpu", device_flag, NULL, "False for cpu, and for an OpenCL platform on the CPU.",
+    {"kind", device_kind, nullptr, "'cuda', 'opencl' or 'cpu'.", nullptr},
+    {"model", device_text, nullptr, "The maker's name for the device.", FIELD(model)},
+    {"driver", device_text, nullptr, "The version of its driver.", FIELD(driver)},
+    {"is_gpu", device_flag, nullptr, "False for cpu, and for an OpenCL platform on the CPU.",
      FIELD(is_gpu)},
-    {"has_float64", device_flag, NULL, "Whether it can hold float64 and complex128.",
+    {"has_float64", device_flag, nullptr, "Whether it can hold float64 and complex128.",
      FIELD(has_float64)},
-    {0},
+    {},
 };
 
 static PyObject *count_devices(PyObject *module, PyObject *arguments)
@@ -223,7 +223,7 @@ static PyObject *count_devices(PyObject *module, PyObject *arguments)
     const char *kind;
     int count;
     if (!PyArg_ParseTuple(arguments, "s", &kind) || gmpy_check(gm_device_count(&count, kind)))
-        return NULL;
+        return nullptr;
     return PyLong_FromLong(count);
 }
 
@@ -234,12 +234,12 @@ static PyObject *open_device(PyObject *module, PyObject *arguments)
     gm_context *context;
     if (!PyArg_ParseTuple(arguments, "si", &kind, &index) ||
         gmpy_check(gm_context_open(&context, kind, index)))
-        return NULL;
+        return nullptr;
     PyObject *name = PyUnicode_InternFromString(kind);
-    device_object *device = name ? PyObject_New(device_object, gmpy.device_type) : NULL;
+    device_object *device = name ? PyObject_New(device_object, gmpy.device_type) : nullptr;
     if (!device) {
         Py_XDECREF(name);
-        return NULL;
+        return nullptr;
     }
     device->context = context;
     device->kind = name;
@@ -249,17 +249,17 @@ static PyObject *open_device(PyObject *module, PyObject *arguments)
 
 static PyObject *device(PyObject *module, PyObject *arguments)
 {
-    PyObject *name = NULL;
+    PyObject *name = nullptr;
     gm_context *context =
-        PyArg_UnpackTuple(arguments, "device", 0, 1, &name) ? gmpy_parse_device(name) : NULL;
-    return context ? Py_NewRef(context->host_object) : NULL;
+        PyArg_UnpackTuple(arguments, "device", 0, 1, &name) ? gmpy_parse_device(name) : nullptr;
+    return context ? Py_NewRef(context->host_object) : nullptr;
 }
 
-/* Gives None for lists deeper than any operand, which may hold themselves, and else NULL if there
+/* Gives None for lists deeper than any operand, which may hold themselves, and else null if there
  * is no matrix. */
 static PyObject *first_matrix(PyObject *object, int levels)
 {
-    PyObject *found = gmpy_is_matrix(object) ? object : levels ? NULL : Py_None, *item;
+    PyObject *found = gmpy_is_matrix(object) ? object : levels ? nullptr : Py_None, *item;
     bool is_list = PyList_Check(object);
     if (is_list || PyTuple_Check(object)) {
         Py_ssize_t count = is_list ? PyList_Size(object) : PyTuple_Size(object);
@@ -267,7 +267,7 @@ static PyObject *first_matrix(PyObject *object, int levels)
             found = first_matrix(is_list ? PyList_GetItem(object, i) : PyTuple_GetItem(object, i),
                                  levels - 1);
     } else if (PyDict_Check(object)) {
-        for (Py_ssize_t place = 0; !found && PyDict_Next(object, &place, NULL, &item);)
+        for (Py_ssize_t place = 0; !found && PyDict_Next(object, &place, nullptr, &item);)
             found = first_matrix(item, levels - 1);
     }
     return found;
@@ -288,7 +288,7 @@ gm_context *gmpy_context_among(PyObject *values)
 static PyObject *device_of(PyObject *module, PyObject *values)
 {
     gm_context *context = gmpy_context_among(values);
-    return context ? Py_NewRef(context->host_object) : NULL;
+    return context ? Py_NewRef(context->host_object) : nullptr;
 }
 
 static PyMethodDef functions[] = {
@@ -305,7 +305,7 @@ static PyMethodDef functions[] = {
      "device(name=None, /)\n--\n\nThe device of that name, such as 'cuda', 'cuda:1', 'opencl' or "
      "'cpu', or else the current one.\n\n"
      "Use it in a with statement to make it this thread's current device."},
-    {0},
+    {},
 };
 
 int gmpy_device_init(PyObject *module)
@@ -315,7 +315,7 @@ int gmpy_device_init(PyObject *module)
         {"cached", "bytes kept for reuse"},
         {"free", "bytes that the device could still give, within the limit"},
         {"total", "bytes that the device has"},
-        {0}};
+        {}};
     static PyStructSequence_Desc description = {"gpumat.MemoryInfo", "A device's memory.", fields,
                                                 GM_COUNT(fields) - 1};
     PyType_Slot slots[] = {
@@ -324,7 +324,7 @@ int gmpy_device_init(PyObject *module)
         {Py_tp_repr, (void *)device_repr},
         {Py_tp_methods, methods},
         {Py_tp_getset, attributes},
-        {0, NULL}};
+        {0, nullptr}};
     PyType_Spec spec = {"gpumat.Device", sizeof(device_object), 0,
                         Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
     if (!(gmpy.device_type = (PyTypeObject *)PyType_FromSpec(&spec)) ||

@@ -16,7 +16,7 @@ static PyObject *array_ufunc(PyObject *self, PyObject *arguments, PyObject *keyw
     PyObject *inputs = PyTuple_GetSlice(arguments, 2, count),
              *ours = PyDict_GetItem(gmpy.ufuncs, ufunc);
     if (!inputs)
-        return NULL;
+        return nullptr;
     PyObject *result = ours && !PyUnicode_CompareWithASCIIString(method, "__call__")
                            ? PyObject_Call(ours, inputs, keywords)
                            : gmpy_call_hook("array_ufunc", "(OOOO)", ufunc, method, inputs,
@@ -27,13 +27,13 @@ static PyObject *array_ufunc(PyObject *self, PyObject *arguments, PyObject *keyw
 
 /* Matplotlib takes what NumPy's functions return for ndarrays. Given a matrix, plot_surface would
  * apply its strides to a dense download, and draw whatever lies beyond that. */
-static bool is_called_by_plotter(void)
+static bool is_called_by_plotter()
 {
     static PyObject *key;
     key = key ? key : PyUnicode_InternFromString("__name__");
     PyObject *globals = PyEval_GetGlobals(),
-             *name = globals && key ? PyDict_GetItem(globals, key) : NULL;
-    const char *text = name ? PyUnicode_AsUTF8AndSize(name, NULL) : NULL;
+             *name = globals && key ? PyDict_GetItem(globals, key) : nullptr;
+    const char *text = name ? PyUnicode_AsUTF8AndSize(name, nullptr) : nullptr;
     if (!text)
         PyErr_Clear();
     return text && (!strncmp(text, "matplotlib.", strlen("matplotlib.")) ||
@@ -56,10 +56,10 @@ static PyObject *answer(PyObject *self, PyObject *function, PyObject *arguments,
     if (is_called_by_plotter())
         return gmpy_call_hook("run_on_downloads", "(OOO)", function, arguments, keywords);
     if (gmpy_enter_device(gmpy_context(self))) /* NumPy does not pass like= on: it is `self` */
-        return NULL;
+        return nullptr;
     PyObject *ours = PyDict_GetItem(gmpy.functions, function);
     PyObject *result =
-        ours ? PyObject_Call(ours, arguments, PyDict_Size(keywords) ? keywords : NULL)
+        ours ? PyObject_Call(ours, arguments, PyDict_Size(keywords) ? keywords : nullptr)
              : gmpy_call_hook("array_function", "(OOO)", function, arguments, keywords);
     gmpy_exit_device();
     return result;
@@ -71,8 +71,8 @@ static PyObject *array_function(PyObject *self, PyObject *const *given, Py_ssize
         return PyErr_Format(PyExc_TypeError,
                             "__array_function__() needs a function, types, arguments and a dict");
     PyObject *types = PySequence_Tuple(given[1]),
-             *arguments = types ? PySequence_Tuple(given[2]) : NULL;
-    PyObject *result = !arguments                  ? NULL
+             *arguments = types ? PySequence_Tuple(given[2]) : nullptr;
+    PyObject *result = !arguments                  ? nullptr
                        : are_ours_or_numpys(types) ? answer(self, given[0], arguments, given[3])
                                                    : Py_NewRef(Py_NotImplemented);
     Py_XDECREF(types);
@@ -84,8 +84,8 @@ PyMethodDef gmpy_dispatch_methods[] = {
     GMPY_WITH_KEYWORDS("__array_ufunc__", array_ufunc,
                        "__array_ufunc__($self, ufunc, method, /, *inputs, **kwargs)\n--\n\nRun a "
                        "NumPy ufunc on the device."),
-    {"__array_function__", (PyCFunction)(void (*)(void))array_function, METH_FASTCALL,
+    {"__array_function__", (PyCFunction)(void (*)())array_function, METH_FASTCALL,
      "__array_function__($self, function, types, args, kwargs, /)\n--\n\nRun a NumPy function on "
      "the device."},
-    {0},
+    {},
 };

@@ -86,7 +86,7 @@ static void drop_unused_capsule(PyObject *capsule)
         end_export(PyCapsule_GetContext(capsule));
 }
 
-/* `stream` is NULL for one that is ordered with ours anyway. */
+/* `stream` is null for one that is ordered with ours anyway. */
 static gm_status share(const gm_array *array, void *stream)
 {
     gm_device *device = gm_array_context(array)->device;
@@ -96,7 +96,7 @@ static gm_status share(const gm_array *array, void *stream)
     if (!stream)
         return GM_OK;
     array->buffer->block->is_on_other_stream = true;
-    return device->ops->order_streams(device, NULL, stream);
+    return device->ops->order_streams(device, nullptr, stream);
 }
 
 static PyObject *capsule_of(PyObject *matrix, void *stream, bool is_versioned, bool is_copy)
@@ -104,7 +104,7 @@ static PyObject *capsule_of(PyObject *matrix, void *stream, bool is_versioned, b
     const gm_array *array = gmpy_array(matrix);
     gm_device *device = gmpy_context(matrix)->device;
     if (GMPY_RUN(gmpy_context(matrix), share(array, stream)))
-        return NULL;
+        return nullptr;
     exported *self = PyMem_Malloc(sizeof *self);
     if (!self)
         return PyErr_NoMemory();
@@ -148,11 +148,11 @@ static gm_context *parse_target(PyObject *pair, gm_context *own)
     if (pair == Py_None)
         return own;
     if (!PyArg_Parse(pair, "(ii)", &type, &index))
-        return NULL;
+        return nullptr;
     if (type == device_type_of(own->device) && index == own->device->index)
         return own;
     PyObject *device = gmpy_call_hook("dlpack_device", "(ii)", type, index);
-    gm_context *context = device ? gmpy_parse_device(device) : NULL;
+    gm_context *context = device ? gmpy_parse_device(device) : nullptr;
     Py_XDECREF(device);
     return context;
 }
@@ -161,7 +161,7 @@ static int parse_stream(void **out, PyObject *given, const gm_device *device)
 {
     enum { UNORDERED = -1, LEGACY = 1 };
     Py_ssize_t stream = given == Py_None ? UNORDERED : PyNumber_AsSsize_t(given, PyExc_ValueError);
-    *out = stream > LEGACY ? (void *)stream : NULL;
+    *out = stream > LEGACY ? (void *)stream : nullptr;
     if (stream == UNORDERED || (stream > 0 && device->ops->order_streams))
         return PyErr_Occurred() ? -1 : 0;
     PyErr_Format(PyExc_ValueError, "the stream %R is not valid on %s", given, device->label);
@@ -177,14 +177,14 @@ static const char *obstacle_to_sharing(const gmpy_matrix *matrix, bool is_versio
         if (layout->strides[axis] < 0 &&
             gm_array_context(&matrix->array)->device->ops->order_streams)
             return "GPU libraries cannot take negative strides; export a copy instead";
-    return NULL;
+    return nullptr;
 }
 
 static PyObject *copy_to(PyObject *matrix, gm_context *target)
 {
     if (!target->runs_kernels)
         return gmpy_adopt_result(target, gmpy_download(gmpy_array(matrix)));
-    return gmpy_construct(matrix, Py_None, target->host_object, NULL);
+    return gmpy_construct(matrix, Py_None, target->host_object, nullptr);
 }
 
 /* By hand, since the general parser would take as long as the rest of an export. */
@@ -214,26 +214,26 @@ static PyObject *matrix_dlpack(PyObject *self, PyObject *const *values, Py_ssize
 {
     PyObject *given[] = {Py_None, Py_None, Py_None, Py_None};
     if (parse_keywords(given, values, count, names))
-        return NULL;
+        return nullptr;
     PyObject *stream_argument = given[0], *version = given[1], *pair = given[2], *copy = given[3];
     int major = 0, minor;
     void *stream;
     if (version != Py_None && !PyArg_Parse(version, "(ii)", &major, &minor))
-        return NULL;
+        return nullptr;
     gm_context *own = gmpy_context(self), *target = parse_target(pair, own);
     int is_copy =
         copy == Py_None ? target != own || ((gmpy_matrix *)self)->is_scalar : PyObject_IsTrue(copy);
     if (!target || is_copy < 0 || parse_stream(&stream, stream_argument, target->device))
-        return NULL;
+        return nullptr;
     if (!is_copy && target != own)
         return PyErr_Format(PyExc_BufferError,
                             "a matrix on %s cannot be shared on %s without a copy",
                             own->device->label, target->device->label);
-    const char *obstacle = is_copy ? NULL : obstacle_to_sharing((gmpy_matrix *)self, major >= 1);
+    const char *obstacle = is_copy ? nullptr : obstacle_to_sharing((gmpy_matrix *)self, major >= 1);
     if (obstacle)
         return PyErr_Format(PyExc_BufferError, "%s", obstacle);
     PyObject *matrix = is_copy ? copy_to(self, target) : Py_NewRef(self);
-    PyObject *capsule = matrix ? capsule_of(matrix, stream, major >= 1, is_copy) : NULL;
+    PyObject *capsule = matrix ? capsule_of(matrix, stream, major >= 1, is_copy) : nullptr;
     Py_XDECREF(matrix);
     return capsule;
 }
@@ -245,12 +245,12 @@ static PyObject *matrix_dlpack_device(PyObject *self, PyObject *unused)
 }
 
 PyMethodDef gmpy_dlpack_methods[] = {
-    {"__dlpack__", (PyCFunction)(void (*)(void))matrix_dlpack, METH_FASTCALL | METH_KEYWORDS,
+    {"__dlpack__", (PyCFunction)(void (*)())matrix_dlpack, METH_FASTCALL | METH_KEYWORDS,
      "__dlpack__($self, /, *, stream=None, max_version=None, dl_device=None, copy=None)\n--\n\n"
      "A DLPack capsule that shares this matrix."},
     {"__dlpack_device__", matrix_dlpack_device, METH_NOARGS,
      "__dlpack_device__($self, /)\n--\n\nDLPack's type and number for this matrix's device."},
-    {0},
+    {},
 };
 
 /* ---- import */
@@ -280,7 +280,7 @@ static const char *describe_tensor(gmpy_loan *out, const dl_tensor *tensor)
     gm_order order = gm_order_c();
     gm_layout_pack(&out->layout, itemsize, &order);
     for (int axis = 0; tensor->strides && axis < tensor->ndim; axis++)
-        if (__builtin_mul_overflow(tensor->strides[axis], itemsize, &out->layout.strides[axis]))
+        if (ckd_mul(&out->layout.strides[axis], tensor->strides[axis], itemsize))
             return "has impossible strides";
     out->address = (char *)((uintptr_t)tensor->data + tensor->offset);
     return gmpy_loan_problem(out);
@@ -304,11 +304,11 @@ static PyObject *import_capsule(PyObject *module, PyObject *arguments)
     gmpy_loan offer;
     if (!PyArg_ParseTuple(arguments, "OO", &capsule, &device) ||
         !(offer.context = gmpy_parse_device(device)))
-        return NULL;
+        return nullptr;
     bool is_versioned = PyCapsule_IsValid(capsule, versioned_name);
     void *managed = PyCapsule_GetPointer(capsule, is_versioned ? versioned_name : plain_name);
     if (!managed)
-        return NULL;
+        return nullptr;
     const dl_versioned *versioned = managed;
     const char *problem = !is_versioned ? describe_tensor(&offer, &((dl_plain *)managed)->tensor)
                           : versioned->major == 1 ? describe_tensor(&offer, &versioned->tensor)
@@ -323,5 +323,5 @@ static PyObject *import_capsule(PyObject *module, PyObject *arguments)
 PyMethodDef gmpy_dlpack_functions[] = {
     {"_import_capsule", import_capsule, METH_VARARGS,
      "_import_capsule(capsule, device, /)\n--\n\nA matrix over another library's memory."},
-    {0},
+    {},
 };

@@ -17,26 +17,26 @@ void gmpy_layout_of(gm_layout *out, PyArrayObject *host)
 
 static void release_block(PyObject *capsule)
 {
-    gm_block_release(PyCapsule_GetPointer(capsule, NULL));
+    gm_block_release(PyCapsule_GetPointer(capsule, nullptr));
 }
 
 PyObject *gmpy_ndarray_at(void *first, gm_dtype dtype, const gm_layout *layout, int flags)
 {
     return PyArray_NewFromDescr(
         &PyArray_Type, (PyArray_Descr *)Py_NewRef((PyObject *)gmpy.descrs[dtype]), layout->ndim,
-        (const npy_intp *)layout->shape, (const npy_intp *)layout->strides, first, flags, NULL);
+        (const npy_intp *)layout->shape, (const npy_intp *)layout->strides, first, flags, nullptr);
 }
 
 PyObject *gmpy_ndarray_over(gm_block *block, gm_dtype dtype, const gm_layout *layout)
 {
-    PyObject *owner = block ? PyCapsule_New(block, NULL, release_block) : NULL;
+    PyObject *owner = block ? PyCapsule_New(block, nullptr, release_block) : nullptr;
     if (block && !owner) {
         gm_block_release(block);
-        return NULL;
+        return nullptr;
     }
     PyObject *host = block ? gmpy_ndarray_at((char *)block->handle + layout->offset, dtype, layout,
                                              NPY_ARRAY_WRITEABLE)
-                           : gmpy_ndarray_at(NULL, dtype, layout, 0);
+                           : gmpy_ndarray_at(nullptr, dtype, layout, 0);
     if (!host)
         Py_XDECREF(owner);
     else if (owner && PyArray_SetBaseObject((PyArrayObject *)host, owner) < 0)
@@ -47,7 +47,7 @@ PyObject *gmpy_ndarray_over(gm_block *block, gm_dtype dtype, const gm_layout *la
 PyObject *gmpy_host_view(const gm_array *array)
 {
     if (gmpy_check(gm_array_check_alive(array)))
-        return NULL;
+        return nullptr;
     array->buffer->block->references++;
     return gmpy_ndarray_over(array->buffer->block, array->dtype, &array->layout);
 }
@@ -62,7 +62,7 @@ PyObject *gmpy_adopt(gm_context *context, PyArrayObject *host, bool is_ours)
     gm_dtype dtype;
     if (gmpy_parse_dtype(&dtype, (PyObject *)PyArray_DESCR(host)) ||
         gmpy_check_ndim(PyArray_NDIM(host)))
-        return NULL;
+        return nullptr;
     PyArrayObject *native =
         (PyArrayObject *)(PyArray_ISNOTSWAPPED(host)
                               ? Py_NewRef((PyObject *)host)
@@ -70,18 +70,18 @@ PyObject *gmpy_adopt(gm_context *context, PyArrayObject *host, bool is_ours)
                                     host,
                                     (PyArray_Descr *)Py_NewRef((PyObject *)gmpy.descrs[dtype]), 0));
     if (!native)
-        return NULL;
+        return nullptr;
     gm_block *block;
     if (gmpy_check(gm_pool_borrow(&block, &context->memory, PyArray_DATA(native),
                                   is_ours ? PyArray_NBYTES(native) : 0, give_back, native))) {
         Py_DECREF(native);
-        return NULL;
+        return nullptr;
     }
     gm_layout layout;
     gm_array array;
     gmpy_layout_of(&layout, native);
     PyObject *matrix = gmpy_check(gm_array_adopt(&array, context, dtype, &layout, block))
-                           ? NULL
+                           ? nullptr
                            : gmpy_wrap(&array);
     if (matrix) {
         ((gmpy_matrix *)matrix)->is_readonly = !PyArray_ISWRITEABLE(host);
@@ -92,8 +92,8 @@ PyObject *gmpy_adopt(gm_context *context, PyArrayObject *host, bool is_ours)
 
 PyObject *gmpy_adopt_result(gm_context *context, PyObject *result)
 {
-    PyObject *host = result ? PyArray_FROM_O(result) : NULL;
-    PyObject *matrix = host ? gmpy_adopt(context, (PyArrayObject *)host, true) : NULL;
+    PyObject *host = result ? PyArray_FROM_O(result) : nullptr;
+    PyObject *matrix = host ? gmpy_adopt(context, (PyArrayObject *)host, true) : nullptr;
     Py_XDECREF(host);
     Py_XDECREF(result);
     return matrix;
@@ -105,9 +105,9 @@ PyObject *gmpy_call_quietly(PyObject *call, PyObject *keywords)
     if (!run && (copy = PyObject_GetAttrString(gmpy.quiet, "copy")))
         run = PyUnicode_InternFromString("run");
     /* A copy, since only one thread at a time can be inside a Context. */
-    PyObject *quiet = call && run ? PyObject_CallNoArgs(copy) : NULL;
-    PyObject *method = quiet ? PyObject_GetAttr(quiet, run) : NULL;
-    PyObject *result = method ? PyObject_Call(method, call, keywords) : NULL;
+    PyObject *quiet = call && run ? PyObject_CallNoArgs(copy) : nullptr;
+    PyObject *method = quiet ? PyObject_GetAttr(quiet, run) : nullptr;
+    PyObject *result = method ? PyObject_Call(method, call, keywords) : nullptr;
     Py_XDECREF(method);
     Py_XDECREF(quiet);
     Py_XDECREF(call);
@@ -124,12 +124,12 @@ static gm_dtype natural_dtype(const gm_term *term)
                                         : term->dtype;
 }
 
-/* These both take over `value`, and pass NULL on. */
+/* These both take over `value`, and pass null on. */
 static PyObject *cast(PyObject *value, gm_dtype dtype)
 {
-    PyObject *method = value ? PyObject_GetAttrString(value, "astype") : NULL;
+    PyObject *method = value ? PyObject_GetAttrString(value, "astype") : nullptr;
     Py_XDECREF(value);
-    return gmpy_call_quietly(Py_BuildValue("NO", method, gmpy.descrs[dtype]), NULL);
+    return gmpy_call_quietly(Py_BuildValue("NO", method, gmpy.descrs[dtype]), nullptr);
 }
 
 static PyObject *copy_to(PyObject *out, PyObject *value, bool casts)
@@ -139,10 +139,10 @@ static PyObject *copy_to(PyObject *out, PyObject *value, bool casts)
     if (casts)
         return gmpy_call_quietly(Py_BuildValue("NONs", PyObject_GetAttrString(gmpy.numpy, "copyto"),
                                                out, value, "unsafe"),
-                                 NULL);
+                                 nullptr);
     int result = PyArray_CopyObject((PyArrayObject *)out, value);
     Py_DECREF(value);
-    return result < 0 ? NULL : Py_NewRef(Py_None);
+    return result < 0 ? nullptr : Py_NewRef(Py_None);
 }
 
 /* A ufunc casts its operands piece by piece, if it is told which loop to use. */
@@ -168,22 +168,22 @@ static PyObject *call_numpy(const gm_term *term, PyObject *out)
     int count = gm_ops[term->op].inputs;
     PyObject *call = PyTuple_New(1 + count);
     if (!call)
-        return NULL;
+        return nullptr;
     PyTuple_SetItem(call, 0, Py_NewRef(op->ufunc));
     for (int i = 0; i < count; i++) {
-        PyObject *input = on_host(term->inputs[i], NULL);
+        PyObject *input = on_host(term->inputs[i], nullptr);
         bool differs = natural_dtype(term->inputs[i]) != term->inputs[i]->dtype;
         if (differs && !is_simple)
             input = cast(input, term->inputs[i]->dtype);
         if (!input) {
             Py_DECREF(call);
-            return NULL;
+            return nullptr;
         }
         casts |= differs && is_simple;
         PyTuple_SetItem(call, 1 + i, input);
     }
 
-    PyObject *keywords = casts ? loop_keywords(term) : takes_out ? PyDict_New() : NULL;
+    PyObject *keywords = casts ? loop_keywords(term) : takes_out ? PyDict_New() : nullptr;
     if ((casts || takes_out) &&
         (!keywords || (takes_out && PyDict_SetItemString(keywords, "out", out) < 0)))
         Py_CLEAR(call);
@@ -204,7 +204,7 @@ static PyObject *on_host(const gm_term *term, PyObject *out)
         return call_numpy(term, out);
     if (term->kind == GM_TERM_ARRAY)
         return copy_to(out, gmpy_host_view(term->array), term->array->dtype != term->dtype);
-    PyObject *scalar = gmpy_ndarray_over(NULL, term->dtype, &(gm_layout){0});
+    PyObject *scalar = gmpy_ndarray_over(nullptr, term->dtype, &(gm_layout){});
     if (scalar)
         memcpy(PyArray_DATA((PyArrayObject *)scalar), &term->scalar,
                (size_t)gm_itemsize(term->dtype));
@@ -217,7 +217,8 @@ static int warn_of_lost_part(const gm_term *term)
     if (!gm_is_complex(natural_dtype(term)) || gm_is_complex(term->dtype) || term->dtype == GM_BOOL)
         return 0;
     PyObject *exceptions = PyImport_ImportModule("numpy.exceptions");
-    PyObject *category = exceptions ? PyObject_GetAttrString(exceptions, "ComplexWarning") : NULL;
+    PyObject *category =
+        exceptions ? PyObject_GetAttrString(exceptions, "ComplexWarning") : nullptr;
     int result = category
                      ? PyErr_WarnEx(category,
                                     "Casting complex values to real discards the imaginary part", 1)
@@ -233,9 +234,9 @@ int gmpy_assign(const gm_array *destination, const gm_term *term)
     if (context->runs_kernels)
         return warn_of_lost_part(term) ? -1 : GMPY_RUN(context, gm_assign(destination, term));
     PyObject *out = gmpy_check(gm_term_check_assignment(term, destination))
-                        ? NULL
+                        ? nullptr
                         : gmpy_host_view(destination);
-    PyObject *done = out ? on_host(term, out) : NULL;
+    PyObject *done = out ? on_host(term, out) : nullptr;
     Py_XDECREF(out);
     Py_XDECREF(done);
     return done ? 0 : -1;
@@ -246,19 +247,19 @@ PyObject *gmpy_evaluate(gm_context *context, const gm_term *term, const gm_order
     gm_layout shape;
     gm_order natural;
     if (gmpy_check(gm_term_shape(&shape, &natural, term)))
-        return NULL;
+        return nullptr;
     if (context->runs_kernels) {
         gm_array result;
         if (warn_of_lost_part(term) ||
             GMPY_RUN(context, gm_defer(&result, context, term, &shape, order ? order : &natural)))
-            return NULL;
+            return nullptr;
         return gmpy_wrap(&result);
     }
     if (gmpy_check(gm_term_check(term, context)))
-        return NULL;
+        return nullptr;
     bool is_small = gm_layout_size(&shape) < GM_MAPPED_BYTES / gm_itemsize(term->dtype);
     if (is_small && term->kind == GM_TERM_CALL && !order && term->result == term->dtype)
-        return gmpy_adopt_result(context, on_host(term, NULL));
+        return gmpy_adopt_result(context, on_host(term, nullptr));
     PyObject *matrix = gmpy_empty(context, term->dtype, &shape, order ? order : &natural);
     if (matrix && gmpy_assign(gmpy_array(matrix), term))
         Py_CLEAR(matrix);
@@ -279,9 +280,9 @@ static PyObject *adopt(PyObject *module, PyObject *arguments)
 {
     PyObject *result, *device;
     gm_context *context =
-        PyArg_ParseTuple(arguments, "OO", &result, &device) ? gmpy_parse_device(device) : NULL;
+        PyArg_ParseTuple(arguments, "OO", &result, &device) ? gmpy_parse_device(device) : nullptr;
     if (!context)
-        return NULL;
+        return nullptr;
     PyObject *matrix = context->runs_kernels ? gmpy_as_matrix(result, context)
                                              : gmpy_adopt_result(context, Py_NewRef(result));
     return PyArray_Check(result) ? matrix : gmpy_scalar_if_0d(matrix);
@@ -301,5 +302,5 @@ PyMethodDef gmpy_forward_functions[] = {
     {"_adopt", adopt, METH_VARARGS,
      "_adopt(result, device, /)\n--\n\nA matrix from what a NumPy function returned. On cpu it "
      "takes over the memory."},
-    {0},
+    {},
 };

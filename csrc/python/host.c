@@ -12,7 +12,7 @@ bool gmpy_is_array_of(PyObject *object, const char *module_name, const char *cla
     if (!PyArray_Check(object) || PyArray_CheckExact(object))
         return false;
     PyObject *module = PyDict_GetItemString(PyImport_GetModuleDict(), module_name);
-    PyObject *type = module ? PyObject_GetAttrString(module, class_name) : NULL;
+    PyObject *type = module ? PyObject_GetAttrString(module, class_name) : nullptr;
     bool is_one = type && PyObject_TypeCheck(object, (PyTypeObject *)type);
     Py_XDECREF(type);
     PyErr_Clear();
@@ -35,8 +35,8 @@ static void refuse_dtype(PyArray_Descr *descr)
 static PyArrayObject *convert(PyObject *object, const gm_dtype *dtype)
 {
     PyArray_Descr *descr =
-        dtype ? (PyArray_Descr *)Py_NewRef((PyObject *)gmpy.descrs[*dtype]) : NULL;
-    return (PyArrayObject *)PyArray_FromAny(object, descr, 0, 0, NPY_ARRAY_FORCECAST, NULL);
+        dtype ? (PyArray_Descr *)Py_NewRef((PyObject *)gmpy.descrs[*dtype]) : nullptr;
+    return (PyArrayObject *)PyArray_FromAny(object, descr, 0, 0, NPY_ARRAY_FORCECAST, nullptr);
 }
 
 PyArrayObject *gmpy_host_array(PyObject *object, const gm_dtype *dtype)
@@ -45,7 +45,7 @@ PyArrayObject *gmpy_host_array(PyObject *object, const gm_dtype *dtype)
         PyErr_SetString(
             PyExc_TypeError,
             "gpumat cannot take a masked array, whose mask would be lost; use its filled() method");
-        return NULL;
+        return nullptr;
     }
     PyArrayObject *host =
         PyArray_Check(object) ? (PyArrayObject *)Py_NewRef(object) : convert(object, dtype);
@@ -53,7 +53,7 @@ PyArrayObject *gmpy_host_array(PyObject *object, const gm_dtype *dtype)
     if (!host ||
         (gmpy_find_dtype(&own, PyArray_DESCR(host)) && !gmpy_check_ndim(PyArray_NDIM(host))))
         return host;
-    PyArrayObject *rounded = NULL;
+    PyArrayObject *rounded = nullptr;
     if (!PyErr_Occurred() && !gmpy_check_ndim(PyArray_NDIM(host))) {
         if (dtype && strchr("fc", PyArray_DESCR(host)->kind))
             rounded = convert((PyObject *)host, dtype);
@@ -116,7 +116,7 @@ int gmpy_upload_into(const gm_array *to, PyArrayObject *host, int64_t mark)
         casts_here ? gmpy_call_quietly(
                          Py_BuildValue("NO", PyObject_GetAttrString((PyObject *)host, "astype"),
                                        gmpy.descrs[to->dtype]),
-                         NULL)
+                         nullptr)
                    : gmpy_lend(context, host);
     if (!source)
         return -1;
@@ -130,7 +130,7 @@ static int assign_recognized(const gm_array *to, PyObject *value)
 {
     if (gmpy_is_matrix(value))
         return assign_matrix(to, value);
-    PyArrayObject *host = NULL;
+    PyArrayObject *host = nullptr;
     if (!PyArray_IsPythonNumber(value) && !(host = gmpy_host_array(value, &to->dtype)))
         return -1;
     gm_term term = {GM_TERM_SCALAR, to->dtype, .scalar = {{0, 0}}};
@@ -160,7 +160,7 @@ PyObject *gmpy_upload(gm_context *context, PyArrayObject *host, gm_dtype dtype, 
     gm_order order;
     gmpy_layout_of(&layout, host);
     if (gmpy_parse_order(&order, letter, &layout, (int)PyArray_ITEMSIZE(host)))
-        return NULL;
+        return nullptr;
     PyObject *matrix = gmpy_empty(context, dtype, &layout, &order);
     if (matrix && gmpy_upload_into(gmpy_array(matrix), host, 0))
         Py_CLEAR(matrix);
@@ -193,12 +193,13 @@ PyObject *gmpy_lend(gm_context *context, PyArrayObject *host)
 PyObject *gmpy_as_matrix(PyObject *object, gm_context *context)
 {
     if (!(object = gmpy_recognize(object)))
-        return NULL;
-    PyObject *matrix = NULL;
+        return nullptr;
+    PyObject *matrix = nullptr;
     if (!gmpy_is_matrix(object)) {
-        PyArrayObject *host =
-            context || (context = gmpy_parse_device(NULL)) ? gmpy_host_array(object, NULL) : NULL;
-        matrix = host ? gmpy_lend(context, host) : NULL;
+        PyArrayObject *host = context || (context = gmpy_parse_device(nullptr))
+                                  ? gmpy_host_array(object, nullptr)
+                                  : nullptr;
+        matrix = host ? gmpy_lend(context, host) : nullptr;
         Py_XDECREF((PyObject *)host);
     } else if (context && context != gmpy_context(object)) {
         gmpy_raise(gm_fail_mixed_devices(context, gmpy_context(object)));
@@ -238,7 +239,7 @@ static int fetch(PyArrayObject *host, const gm_array *array, bool is_pinned, int
     return GMPY_RUN(context, gm_download(&to, array, mark));
 }
 
-/* Leaves *out NULL if the pool of pinned memory is full. */
+/* Leaves *out null if the pool of pinned memory is full. */
 static gm_status take_pinned(gm_block **out, gm_context *context, int64_t nbytes)
 {
     gm_status status = gm_pool_alloc(out, &context->results, nbytes);
@@ -253,11 +254,11 @@ PyObject *gmpy_download(const gm_array *array)
     gm_order order = gm_order_of_copy(&layout, itemsize);
     gm_layout_pack(&layout, itemsize, &order);
 
-    gm_block *block = NULL;
+    gm_block *block = nullptr;
     if (gmpy_check(gm_array_check_alive(array)) ||
         (context->runs_kernels && gm_array_bytes(array) >= small_bytes &&
          GMPY_RUN(context, take_pinned(&block, context, gm_array_bytes(array)))))
-        return NULL;
+        return nullptr;
     PyObject *host = gmpy_ndarray_over(block, array->dtype, &layout);
     if (host && fetch((PyArrayObject *)host, array, block && context->device->ops->pin, 0))
         Py_CLEAR(host);
@@ -266,7 +267,7 @@ PyObject *gmpy_download(const gm_array *array)
 
 static int check_host_destination(PyArrayObject *host)
 {
-    PyArrayObject *checked = gmpy_host_array((PyObject *)host, NULL);
+    PyArrayObject *checked = gmpy_host_array((PyObject *)host, nullptr);
     Py_XDECREF((PyObject *)checked);
     return checked ? PyArray_FailUnlessWriteable(host, "the destination") : -1;
 }
@@ -299,10 +300,10 @@ static bool is_written_in_place(PyArrayObject *host, const gm_context *context)
 
 int gmpy_destination_open(gmpy_destination *out, PyObject *given, gm_context *context, bool is_read)
 {
-    *out = (gmpy_destination){given, NULL};
+    *out = (gmpy_destination){given, nullptr};
     PyArrayObject *host = (PyArrayObject *)given;
     if (gmpy_is_matrix(given)) {
-        out->matrix = gmpy_check_writable(given) ? NULL : gmpy_as_matrix(given, context);
+        out->matrix = gmpy_check_writable(given) ? nullptr : gmpy_as_matrix(given, context);
     } else if (!PyArray_Check(given)) {
         PyErr_Format(PyExc_TypeError,
                      "the destination must be a DeviceMatrix or a NumPy array, not %R",
@@ -312,7 +313,7 @@ int gmpy_destination_open(gmpy_destination *out, PyObject *given, gm_context *co
     } else if (is_written_in_place(host, context)) {
         out->matrix = gmpy_lend(context, host);
     } else if (is_read) {
-        out->matrix = gmpy_upload(context, host, dtype_of(host), NULL);
+        out->matrix = gmpy_upload(context, host, dtype_of(host), nullptr);
     } else {
         gm_layout layout;
         gmpy_layout_of(&layout, host);
@@ -330,5 +331,5 @@ PyObject *gmpy_destination_close(gmpy_destination *destination, int result)
                      ? announce_download(gmpy_array(destination->matrix))
                      : gmpy_download_into(host, gmpy_array(destination->matrix), 0);
     Py_DECREF(destination->matrix);
-    return result ? NULL : Py_NewRef(destination->given);
+    return result ? nullptr : Py_NewRef(destination->given);
 }

@@ -98,11 +98,11 @@ static PyObject *matrix_subscript(PyObject *self, PyObject *key)
     case VIEW:
         return gmpy_view(self, part.dtype, &part.layout);
     case ITEM:
-        return gmpy_scalar_if_0d(gmpy_copy(&part, part.dtype, NULL));
+        return gmpy_scalar_if_0d(gmpy_copy(&part, part.dtype, nullptr));
     case ADVANCED:
         return gmpy_call_hook("advanced_get", "(OO)", self, key);
     default:
-        return NULL;
+        return nullptr;
     }
 }
 
@@ -134,14 +134,15 @@ static Py_ssize_t matrix_length(PyObject *self)
 
 static PyObject *matrix_item_at(PyObject *self, Py_ssize_t position)
 {
-    PyObject *key = PyLong_FromSsize_t(position), *item = key ? matrix_subscript(self, key) : NULL;
+    PyObject *key = PyLong_FromSsize_t(position),
+             *item = key ? matrix_subscript(self, key) : nullptr;
     Py_XDECREF(key);
     return item;
 }
 
 static PyObject *matrix_iter(PyObject *self)
 {
-    return matrix_length(self) < 0 ? NULL : PySeqIter_New(self);
+    return matrix_length(self) < 0 ? nullptr : PySeqIter_New(self);
 }
 
 PyType_Slot gmpy_indexing_slots[] = {
@@ -151,5 +152,5 @@ PyType_Slot gmpy_indexing_slots[] = {
     {Py_sq_length, (void *)matrix_length},
     {Py_sq_item, (void *)matrix_item_at},
     {Py_tp_iter, (void *)matrix_iter},
-    {0, NULL},
+    {0, nullptr},
 };

@@ -5,8 +5,8 @@
 static PyObject *ask_numpy(const char *name, PyObject *arguments, PyObject *keywords)
 {
     PyObject *function = PyObject_GetAttrString(gmpy.numpy, name),
-             *plain = function ? PyObject_GetAttrString(function, "__wrapped__") : NULL,
-             *answer = plain ? PyObject_Call(plain, arguments, keywords) : NULL;
+             *plain = function ? PyObject_GetAttrString(function, "__wrapped__") : nullptr,
+             *answer = plain ? PyObject_Call(plain, arguments, keywords) : nullptr;
     Py_XDECREF(function);
     Py_XDECREF(plain);
     return answer;
@@ -25,5 +25,5 @@ PyMethodDef gmpy_inquiry_functions[] = {
     GMPY_QUICK(size, "(a, axis=None)\n--\n\nThe number of items, in all or along an axis."),
     GMPY_QUICK(iscomplexobj, "(x)\n--\n\nWhether an array's type is complex."),
     GMPY_QUICK(isrealobj, "(x)\n--\n\nWhether an array's type is not complex."),
-    {0},
+    {},
 };

@@ -24,17 +24,17 @@ static const gm_custom_source *intern(PyObject *texts)
 {
     static PyObject *known;
     if (!known && !(known = PyDict_New()))
-        return NULL;
+        return nullptr;
     PyObject *found = PyDict_GetItem(known, texts);
     if (!found) {
         gm_custom_source source;
         if (!PyArg_ParseTuple(texts, "sss", &source.label, &source.head, &source.tail) ||
             !(found = PyBytes_FromStringAndSize((char *)&source, sizeof source)))
-            return NULL;
+            return nullptr;
         int failed = PyDict_SetItem(known, texts, found);
         Py_DECREF(found);
         if (failed)
-            return NULL;
+            return nullptr;
     }
     return (void *)PyBytes_AsString(found);
 }
@@ -51,9 +51,9 @@ static const gm_custom_source *find_source(kernel_object *self, const gmpy_call 
     for (int i = 0; dtypes && i < count; i++)
         PyTuple_SetItem(dtypes, i, Py_NewRef((PyObject *)gmpy.descrs[call->variables[i]]));
     PyObject *texts = PyObject_CallMethod(self->definition, "specialize", "(N)", dtypes);
-    const gm_custom_source *source = texts ? intern(texts) : NULL;
+    const gm_custom_source *source = texts ? intern(texts) : nullptr;
     Py_XDECREF(texts);
-    variant *made = source ? PyMem_Malloc(sizeof *made) : NULL;
+    variant *made = source ? PyMem_Malloc(sizeof *made) : nullptr;
     if (made) {
         *made = (variant){.source = source, .next = self->variants};
         memcpy(made->variables, call->variables, sizeof made->variables);
@@ -103,7 +103,7 @@ static int separate_inputs(gmpy_call *call)
             if (!call->arguments[j].is_written ||
                 !gm_array_may_overlap(input->array, call->arguments[j].array))
                 continue;
-            PyObject *copy = gmpy_copy(input->array, input->array->dtype, NULL);
+            PyObject *copy = gmpy_copy(input->array, input->array->dtype, nullptr);
             if (!copy)
                 return -1;
             Py_DECREF(call->matrices[i]);
@@ -143,7 +143,7 @@ static int run_checked(kernel_object *self, gmpy_call *call, const gm_layout *ov
         return -1;
     call->arguments[call->count] = (gm_argument){gmpy_array(report), true};
     PyObject *done = run(self, call, over, call->count + 1)
-                         ? NULL
+                         ? nullptr
                          : PyObject_CallMethod(self->definition, "raise_any_fault", "(O)", report);
     Py_DECREF(report);
     Py_XDECREF(done);
@@ -156,7 +156,7 @@ static PyObject *kernel_call(PyObject *object, PyObject *arguments, PyObject *ke
     gmpy_call call;
     gm_layout over;
     bool failed =
-        gmpy_call_open(&call, &self->signature, arguments, NULL) ||
+        gmpy_call_open(&call, &self->signature, arguments, nullptr) ||
         parse_over(&over, self, &call, keywords) || separate_inputs(&call) ||
         (self->checks ? run_checked(self, &call, &over) : run(self, &call, &over, call.count));
     return gmpy_call_close(&call, -failed);
@@ -202,15 +202,15 @@ static PyObject *make_kernel(PyObject *module, PyObject *arguments)
     int ndim, checks, is_serial;
     if (!PyArg_ParseTuple(arguments, "OOipp", &definition, &description, &ndim, &checks,
                           &is_serial))
-        return NULL;
+        return nullptr;
     kernel_object *self = PyObject_New(kernel_object, kernel_type);
     if (!self)
-        return NULL;
+        return nullptr;
     self->definition = Py_NewRef(definition);
     self->ndim = ndim;
     self->checks = checks;
     self->is_serial = is_serial;
-    self->variants = NULL;
+    self->variants = nullptr;
     if (gmpy_signature_open(&self->signature, description) || check_room(self))
         Py_CLEAR(self);
     return (PyObject *)self;
@@ -221,16 +221,16 @@ int gmpy_kernel_init(PyObject *module)
     static PyMethodDef functions[] = {
         {"_make_kernel", make_kernel, METH_VARARGS,
          "_make_kernel(definition, signature, ndim, checks, is_serial, /)\n--\n\nA Kernel."},
-        {0}};
+        {}};
     static PyMemberDef members[] = {
-        {"_definition", T_OBJECT, offsetof(kernel_object, definition), READONLY, NULL}, {0}};
+        {"_definition", T_OBJECT, offsetof(kernel_object, definition), READONLY, nullptr}, {}};
     PyType_Slot slots[] = {
         {Py_tp_doc,
          "A parallel for-loop, from gpumat.kernel(). Call it as kernel(*args, over=None)."},
         {Py_tp_call, (void *)kernel_call},
         {Py_tp_dealloc, (void *)kernel_dealloc},
         {Py_tp_members, members},
-        {0, NULL}};
+        {0, nullptr}};
     PyType_Spec spec = {"gpumat.Kernel", sizeof(kernel_object), 0,
                         Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
     if (!(kernel_type = (PyTypeObject *)PyType_FromSpec(&spec)) ||

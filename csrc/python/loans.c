@@ -17,7 +17,7 @@ static void end_loan(void *ended)
     gmpy_ended_loans = ended;
 }
 
-void gmpy_repay_loans(void)
+void gmpy_repay_loans()
 {
     for (loan *ended; (ended = gmpy_ended_loans) && !ended->context->is_held;) {
         gmpy_ended_loans = ended->next;
@@ -43,14 +43,15 @@ const char *gmpy_loan_problem(const gmpy_loan *offer)
     for (int axis = 0; axis < layout->ndim; axis++) {
         int64_t length;
         if (layout->strides[axis] == INT64_MIN ||
-            __builtin_mul_overflow(gm_abs(layout->strides[axis]), layout->shape[axis], &length) ||
-            __builtin_add_overflow(reach, length, &reach))
+            ckd_mul(&length, gm_abs(layout->strides[axis]), layout->shape[axis]) ||
+            ckd_add(&reach, reach, length))
             return "has impossible strides";
         bits |= layout->shape[axis] > 1 ? layout->strides[axis] : 0;
     }
     if (!offer->address && gm_layout_size(layout))
         return "has no memory";
-    return offer->context->runs_kernels && bits % itemsize ? "is not aligned to its items" : NULL;
+    return offer->context->runs_kernels && bits % itemsize ? "is not aligned to its items"
+                                                           : nullptr;
 }
 
 PyObject *gmpy_borrow(const gmpy_loan *offer, void (*repay)(void *lender), void *lender)
@@ -60,7 +61,7 @@ PyObject *gmpy_borrow(const gmpy_loan *offer, void (*repay)(void *lender), void 
         repay(lender);
         return PyErr_NoMemory();
     }
-    *kept = (loan){NULL, offer->context, repay, lender};
+    *kept = (loan){nullptr, offer->context, repay, lender};
 
     /* Kernels tell alignment from the offset, so the handle is the address rounded down. */
     gm_layout layout = offer->layout;
@@ -70,12 +71,12 @@ PyObject *gmpy_borrow(const gmpy_loan *offer, void (*repay)(void *lender), void 
     if (gmpy_check(gm_pool_borrow(&block, &offer->context->memory, offer->address - layout.offset,
                                   0, end_loan, kept))) {
         end_loan(kept);
-        return NULL;
+        return nullptr;
     }
     gm_status status = gm_array_adopt(&array, offer->context, offer->dtype, &layout, block);
     if (status) {
         gmpy_raise(status);
-        return NULL;
+        return nullptr;
     }
     gm_buffer_note_shared(array.buffer);
     gmpy_matrix *matrix = (gmpy_matrix *)gmpy_wrap(&array);

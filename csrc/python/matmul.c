@@ -31,7 +31,7 @@ static int open_factors(factors *self, PyObject *a, PyObject *b, PyObject *out,
                         const char *precision)
 {
     gm_matmul *matmul = &self->matmul;
-    self->a = self->b = NULL;
+    self->a = self->b = nullptr;
     if (parse_precision(&matmul->precision, precision) ||
         !(self->context = gmpy_common_context((PyObject *[]){a, b, out}, 3)) ||
         !(self->a = gmpy_as_matrix(a, self->context)) ||
@@ -44,21 +44,21 @@ static int open_factors(factors *self, PyObject *a, PyObject *b, PyObject *out,
     matmul->a = gmpy_array(self->a);
     matmul->b = gmpy_array(self->b);
     matmul->alpha = gm_scalar_of(gm_compute_dtype(matmul->dtype), 1);
-    matmul->beta = (gm_scalar){{0, 0}};
+    matmul->beta = (gm_scalar){};
     return 0;
 }
 
-/* `out` may be NULL. */
+/* `out` may be null. */
 static PyObject *multiply_on_host(const factors *self, const gm_array *out)
 {
     static PyObject *matmul;
     if (!matmul && !(matmul = PyObject_GetAttrString(gmpy.numpy, "matmul")))
-        return NULL;
-    PyObject *a = gmpy_host_view(self->matmul.a), *b = a ? gmpy_host_view(self->matmul.b) : NULL;
+        return nullptr;
+    PyObject *a = gmpy_host_view(self->matmul.a), *b = a ? gmpy_host_view(self->matmul.b) : nullptr;
     return gmpy_call_quietly(
-        out ? Py_BuildValue("ONNN", matmul, a, b, b ? gmpy_host_view(out) : NULL)
+        out ? Py_BuildValue("ONNN", matmul, a, b, b ? gmpy_host_view(out) : nullptr)
             : Py_BuildValue("ONN", matmul, a, b),
-        NULL);
+        nullptr);
 }
 
 static gm_status multiply_into_new(gm_array *out, const factors *self, const gm_layout *shape)
@@ -75,10 +75,10 @@ static PyObject *product_of(const factors *self)
     gm_layout shape;
     gm_array result;
     if (gmpy_check(gm_matmul_shape(&shape, &self->matmul.a->layout, &self->matmul.b->layout)))
-        return NULL;
+        return nullptr;
     if (!self->context->runs_kernels)
-        return gmpy_adopt_result(self->context, multiply_on_host(self, NULL));
-    return GMPY_RUN(self->context, multiply_into_new(&result, self, &shape)) ? NULL
+        return gmpy_adopt_result(self->context, multiply_on_host(self, nullptr));
+    return GMPY_RUN(self->context, multiply_into_new(&result, self, &shape)) ? nullptr
                                                                              : gmpy_wrap(&result);
 }
 
@@ -114,8 +114,8 @@ static PyObject *matmul_with(PyObject *a, PyObject *b, PyObject *out, const char
     factors self;
     gmpy_destination destination;
     if (open_factors(&self, a, b, out, precision))
-        return NULL;
-    PyObject *result = NULL;
+        return nullptr;
+    PyObject *result = nullptr;
     if (!out)
         result = gmpy_scalar_if_0d(product_of(&self));
     else if (!gmpy_destination_open(&destination, out, self.context, false))
@@ -127,28 +127,31 @@ static PyObject *matmul_with(PyObject *a, PyObject *b, PyObject *out, const char
 
 PyObject *gmpy_matmul(PyObject *a, PyObject *b, PyObject *out)
 {
-    return matmul_with(a, b, out, NULL);
+    return matmul_with(a, b, out, nullptr);
 }
 
 static PyObject *matmul(PyObject *module, PyObject *arguments, PyObject *keywords)
 {
     PyObject *a, *b, *out = Py_None, *dtype = Py_None;
-    const char *precision = NULL;
+    const char *precision = nullptr;
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "OO|Oz$O:matmul",
                                      GMPY_KEYWORDS("a", "b", "out", "precision", "dtype"), &a, &b,
                                      &out, &precision, &dtype))
-        return NULL;
+        return nullptr;
     if (PyTuple_Check(out) && PyTuple_Size(out) == 1)
         out = PyTuple_GetItem(out, 0);
-    out = out == Py_None ? NULL : out;
+    out = out == Py_None ? nullptr : out;
     if (dtype == Py_None)
         return matmul_with(a, b, out, precision);
 
     gm_context *context = gmpy_common_context((PyObject *[]){a, b, out}, 3);
-    PyObject *type = (PyObject *)gmpy.matrix_type, *device = context ? context->host_object : NULL;
-    PyObject *cast_a = device ? PyObject_CallFunctionObjArgs(type, a, dtype, device, NULL) : NULL;
-    PyObject *cast_b = cast_a ? PyObject_CallFunctionObjArgs(type, b, dtype, device, NULL) : NULL;
-    PyObject *result = cast_b ? matmul_with(cast_a, cast_b, out, precision) : NULL;
+    PyObject *type = (PyObject *)gmpy.matrix_type,
+             *device = context ? context->host_object : nullptr;
+    PyObject *cast_a =
+        device ? PyObject_CallFunctionObjArgs(type, a, dtype, device, nullptr) : nullptr;
+    PyObject *cast_b =
+        cast_a ? PyObject_CallFunctionObjArgs(type, b, dtype, device, nullptr) : nullptr;
+    PyObject *result = cast_b ? matmul_with(cast_a, cast_b, out, precision) : nullptr;
     Py_XDECREF(cast_a);
     Py_XDECREF(cast_b);
     return result;
@@ -194,14 +197,14 @@ static gmpy_operand operand_of(PyObject *matrix)
 static int gemm_in_steps(PyObject *c, const factors *self, const gmpy_operand scalars[2],
                          bool accumulates)
 {
-    PyObject *product = check_destination(self, gmpy_array(c)) ? NULL : product_of(self);
+    PyObject *product = check_destination(self, gmpy_array(c)) ? nullptr : product_of(self);
     if (!product)
         return -1;
     gmpy_operand fresh = operand_of(product), old = operand_of(c);
     scaled first, second;
     int result =
         scale(&first, &scalars[0], &fresh) || (accumulates && scale(&second, &scalars[1], &old)) ||
-        assign_sum(gmpy_array(c), first.product, accumulates ? &second.product : NULL, "gemm");
+        assign_sum(gmpy_array(c), first.product, accumulates ? &second.product : nullptr, "gemm");
     Py_DECREF(product);
     return -result;
 }
@@ -243,20 +246,20 @@ static PyObject *gemm(PyObject *module, PyObject *arguments, PyObject *keywords)
 {
     static PyObject *one;
     if (!one && !(one = PyLong_FromLong(1)))
-        return NULL;
-    PyObject *a, *b, *c, *given[] = {one, Py_False}, *result = NULL;
-    const char *precision = NULL;
+        return nullptr;
+    PyObject *a, *b, *c, *given[] = {one, Py_False}, *result = nullptr;
+    const char *precision = nullptr;
     factors self;
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "OOO|OOz:gemm",
                                      GMPY_KEYWORDS("a", "b", "c", "alpha", "beta", "precision"), &a,
                                      &b, &c, &given[0], &given[1], &precision))
-        return NULL;
+        return nullptr;
     PyObject *device = gmpy_streaming_device((PyObject *[]){a, b, c}, 3);
     if (device && is_destination(c))
         return gmpy_call_hook("stream_gemm", "(OOOOOOz)", device, a, b, c, given[0], given[1],
                               precision);
     if (open_factors(&self, a, b, c, precision))
-        return NULL;
+        return nullptr;
     gmpy_operand scalars[2];
     if (!gmpy_operands_open(scalars, given, 2, self.context)) {
         int accumulates = check_scalar(&scalars[0], "alpha") || check_scalar(&scalars[1], "beta")
@@ -283,11 +286,11 @@ static int saxpy_into(const gm_array *y, const gmpy_operand operands[2])
 
 static PyObject *saxpy(PyObject *module, PyObject *arguments, PyObject *keywords)
 {
-    PyObject *given[3], *result = NULL;
+    PyObject *given[3], *result = nullptr;
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "OOO:saxpy",
                                      GMPY_KEYWORDS("alpha", "x", "y"), &given[0], &given[1],
                                      &given[2]))
-        return NULL;
+        return nullptr;
     PyObject *device = gmpy_streaming_device(given, 3);
     if (device && is_destination(given[2]))
         return gmpy_call_hook("stream_saxpy", "(OOOO)", device, given[0], given[1], given[2]);
@@ -295,7 +298,7 @@ static PyObject *saxpy(PyObject *module, PyObject *arguments, PyObject *keywords
     gmpy_operand operands[2];
     gmpy_destination destination;
     if (!context || gmpy_operands_open(operands, given, 2, context))
-        return NULL;
+        return nullptr;
     if (!gmpy_destination_open(&destination, given[2], context, true))
         result = gmpy_destination_close(&destination,
                                         saxpy_into(gmpy_array(destination.matrix), operands));
@@ -319,5 +322,5 @@ PyMethodDef gmpy_matmul_functions[] = {
     GMPY_WITH_KEYWORDS(
         "saxpy", saxpy,
         "saxpy(alpha, x, y)\n--\n\nSet y to alpha * x + y, for any numeric dtype, and return it."),
-    {0},
+    {},
 };

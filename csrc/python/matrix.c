@@ -8,13 +8,13 @@ PyObject *gmpy_wrap(const gm_array *array)
     gmpy_matrix *matrix = PyObject_New(gmpy_matrix, gmpy.matrix_type);
     if (!matrix) {
         gm_buffer_abandon(array->buffer);
-        return NULL;
+        return nullptr;
     }
     gm_array_copy_view(&matrix->array, array);
     matrix->is_readonly = matrix->is_locked = matrix->is_scalar = false;
     matrix->is_view = array->buffer->owners > 1;
-    matrix->weak_references = NULL;
-    matrix->exported = NULL;
+    matrix->weak_references = nullptr;
+    matrix->exported = nullptr;
     return (PyObject *)matrix;
 }
 
@@ -44,7 +44,7 @@ PyObject *gmpy_empty(gm_context *context, gm_dtype dtype, const gm_layout *shape
 {
     gm_array array;
     return GMPY_RUN(context, gm_array_empty(&array, context, dtype, shape, order))
-               ? NULL
+               ? nullptr
                : gmpy_wrap(&array);
 }
 
@@ -72,7 +72,7 @@ static PyObject *copy_in_order(PyObject *self, gm_dtype dtype, const char *lette
     const gm_array *array = gmpy_array(self);
     gm_order order;
     if (gmpy_parse_order(&order, letter, &array->layout, gm_itemsize(array->dtype)))
-        return NULL;
+        return nullptr;
     return gmpy_copy(array, dtype, &order);
 }
 
@@ -90,14 +90,14 @@ PyObject *gmpy_construct(PyObject *source, PyObject *dtype_argument, PyObject *d
     gm_context *context =
         is_matrix && device == Py_None ? gmpy_context(source) : gmpy_parse_device(device);
     if (!context || (has_dtype && gmpy_parse_dtype(&dtype, dtype_argument)))
-        return NULL;
+        return nullptr;
     if (is_matrix && context == gmpy_context(source))
         return copy_in_order(source, dtype, order);
 
     PyArrayObject *host = is_matrix ? (PyArrayObject *)gmpy_download(gmpy_array(source))
-                                    : gmpy_host_array(source, has_dtype ? &dtype : NULL);
+                                    : gmpy_host_array(source, has_dtype ? &dtype : nullptr);
     if (!host)
-        return NULL;
+        return nullptr;
     if (!has_dtype)
         gmpy_find_dtype(&dtype, PyArray_DESCR(host));
     PyObject *matrix = gmpy_upload(context, host, dtype, order);
@@ -108,12 +108,12 @@ PyObject *gmpy_construct(PyObject *source, PyObject *dtype_argument, PyObject *d
 static PyObject *matrix_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
 {
     PyObject *source, *dtype = Py_None, *device = Py_None;
-    const char *order = NULL;
+    const char *order = nullptr;
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|OO$z:DeviceMatrix",
                                      GMPY_KEYWORDS("array_like", "dtype", "device", "order"),
                                      &source, &dtype, &device, &order) ||
         !(source = gmpy_recognize(source)))
-        return NULL;
+        return nullptr;
     PyObject *matrix = gmpy_construct(source, dtype, device, order);
     Py_DECREF(source);
     return matrix;
@@ -124,7 +124,7 @@ static PyObject *matrix_copy(PyObject *self, PyObject *arguments, PyObject *keyw
     const char *order = "C";
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|z:copy", GMPY_KEYWORDS("order"),
                                      &order))
-        return NULL;
+        return nullptr;
     return same_kind_as(self, copy_in_order(self, gmpy_array(self)->dtype, order ? order : "C"));
 }
 
@@ -144,7 +144,7 @@ static PyObject *matrix_astype(PyObject *self, PyObject *arguments, PyObject *ke
         gmpy_parse_dtype(&dtype, dtype_argument) ||
         gmpy_check_cast(array->dtype, dtype, casting, "astype") ||
         gmpy_parse_order(&order, letter, &array->layout, gm_itemsize(array->dtype)))
-        return NULL;
+        return nullptr;
     if (!copies && dtype == array->dtype && gmpy_has_order(array, letter))
         return Py_NewRef(self);
     return same_kind_as(self, gmpy_copy(array, dtype, &order));
@@ -155,16 +155,16 @@ static PyObject *matrix_to_device(PyObject *self, PyObject *arguments, PyObject 
     PyObject *device, *stream = Py_None;
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|$O:to_device",
                                      GMPY_KEYWORDS("", "stream"), &device, &stream))
-        return NULL;
+        return nullptr;
     if (stream != Py_None)
         return PyErr_Format(PyExc_ValueError,
                             "gpumat has one stream for each device, so stream must be None");
     gm_context *context = gmpy_parse_device(device);
     if (!context)
-        return NULL;
+        return nullptr;
     return context == gmpy_context(self)
                ? Py_NewRef(self)
-               : same_kind_as(self, gmpy_construct(self, Py_None, context->host_object, NULL));
+               : same_kind_as(self, gmpy_construct(self, Py_None, context->host_object, nullptr));
 }
 
 static PyObject *matrix_to_numpy(PyObject *self, PyObject *arguments, PyObject *keywords)
@@ -172,28 +172,28 @@ static PyObject *matrix_to_numpy(PyObject *self, PyObject *arguments, PyObject *
     PyObject *out = Py_None;
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|O:to_numpy", GMPY_KEYWORDS("out"),
                                      &out))
-        return NULL;
+        return nullptr;
     if (out == Py_None)
         return gmpy_download(gmpy_array(self));
     if (!PyArray_Check(out))
         return PyErr_Format(PyExc_TypeError, "out must be a NumPy array, not %R", Py_TYPE(out));
-    return gmpy_download_into((PyArrayObject *)out, gmpy_array(self), 0) ? NULL : Py_NewRef(out);
+    return gmpy_download_into((PyArrayObject *)out, gmpy_array(self), 0) ? nullptr : Py_NewRef(out);
 }
 
 static PyObject *matrix_array(PyObject *self, PyObject *arguments, PyObject *keywords)
 {
-    PyArray_Descr *descr = NULL;
+    PyArray_Descr *descr = nullptr;
     PyObject *copy = Py_None;
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|O&O:__array__",
                                      GMPY_KEYWORDS("dtype", "copy"), PyArray_DescrConverter2,
                                      &descr, &copy))
-        return NULL;
+        return nullptr;
     PyObject *host = copy == Py_False
                          ? PyErr_Format(PyExc_ValueError,
                                         "a DeviceMatrix cannot become a NumPy array without a copy")
                          : gmpy_download(gmpy_array(self));
     PyObject *result =
-        host ? PyArray_FromArray((PyArrayObject *)host, descr, NPY_ARRAY_FORCECAST) : NULL;
+        host ? PyArray_FromArray((PyArrayObject *)host, descr, NPY_ARRAY_FORCECAST) : nullptr;
     Py_XDECREF(host ? host : (PyObject *)descr);
     return result;
 }
@@ -204,13 +204,13 @@ static PyObject *matrix_fill(PyObject *self, PyObject *value)
         return PyErr_Format(PyExc_ValueError, "fill() needs a single value, not a %R",
                             Py_TYPE(value));
     return gmpy_check_writable(self) || gmpy_assign_object(gmpy_array(self), value)
-               ? NULL
+               ? nullptr
                : Py_NewRef(Py_None);
 }
 
 static PyObject *matrix_conjugate(PyObject *self, PyObject *unused)
 {
-    return gm_is_complex(gmpy_array(self)->dtype) ? gmpy_apply(GM_OP_conjugate, &self, NULL)
+    return gm_is_complex(gmpy_array(self)->dtype) ? gmpy_apply(GM_OP_conjugate, &self, nullptr)
                                                   : Py_NewRef(self);
 }
 
@@ -220,7 +220,7 @@ static PyObject *matrix_conjugate(PyObject *self, PyObject *unused)
 
 static PyObject *matrix_free(PyObject *self, PyObject *unused)
 {
-    return GMPY_RUN(gmpy_context(self), gm_array_free(gmpy_array(self))) ? NULL
+    return GMPY_RUN(gmpy_context(self), gm_array_free(gmpy_array(self))) ? nullptr
                                                                          : Py_NewRef(Py_None);
 }
 
@@ -230,10 +230,10 @@ static PyObject *matrix_setflags(PyObject *self, PyObject *arguments, PyObject *
     PyObject *write = Py_None;
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|O:setflags", GMPY_KEYWORDS("write"),
                                      &write))
-        return NULL;
+        return nullptr;
     int locks = write == Py_None ? matrix->is_readonly : PyObject_Not(write);
     if (locks < 0)
-        return NULL;
+        return nullptr;
     if (!matrix->is_readonly || matrix->is_locked)
         matrix->is_readonly = matrix->is_locked = locks;
     else if (!locks)
@@ -265,7 +265,7 @@ static PyMethodDef own_methods[] = {
     {"free", matrix_free, METH_NOARGS,
      "free($self, /)\n--\n\nGive the memory back now. Using this matrix or any view of it then "
      "raises ValueError."},
-    {0},
+    {},
 };
 
 typedef enum {
@@ -323,7 +323,7 @@ static PyObject *matrix_attribute(PyObject *self, void *which)
     }
 }
 
-#define ATTRIBUTE(name, which, doc) {name, matrix_attribute, NULL, doc, (void *)(which)}
+#define ATTRIBUTE(name, which, doc) {name, matrix_attribute, nullptr, doc, (void *)(which)}
 
 static PyGetSetDef own_attributes[] = {
     ATTRIBUTE("shape", SHAPE, "The length of each axis."),
@@ -339,7 +339,7 @@ static PyGetSetDef own_attributes[] = {
     ATTRIBUTE("is_freed", IS_FREED, "Whether free() was called on this matrix or on a view of it."),
     ATTRIBUTE("flags", FLAGS,
               "Contiguity as NumPy would see it, ignoring padding, and whether it can be written."),
-    {0},
+    {},
 };
 
 /* Appends a table that ends in a zeroed row, whose first member is `key`. */
@@ -351,11 +351,11 @@ int gmpy_matrix_init(PyObject *module)
 {
     static PyMethodDef methods[64];
     static PyGetSetDef attributes[32];
-    static PyMemberDef members[] = {
-        {"__weaklistoffset__", T_PYSSIZET, offsetof(gmpy_matrix, weak_references), READONLY, NULL},
-        {0}};
+    static PyMemberDef members[] = {{"__weaklistoffset__", T_PYSSIZET,
+                                     offsetof(gmpy_matrix, weak_references), READONLY, nullptr},
+                                    {}};
     PyType_Slot
-        slots[80] = {0},
+        slots[80] = {},
         own_slots[] = {
             {Py_tp_doc,
              "DeviceMatrix(array_like, dtype=None, device=None, *, order=None)\n--\n\n"
@@ -365,7 +365,7 @@ int gmpy_matrix_init(PyObject *module)
             {Py_tp_methods, methods},
             {Py_tp_getset, attributes},
             {Py_tp_members, members},
-            {0, NULL}};
+            {0, nullptr}};
 
     PyMethodDef *method_tables[] = {own_methods,         gmpy_dispatch_methods,
                                     gmpy_view_methods,   gmpy_scalar_methods,

@@ -17,12 +17,12 @@ static int make_state(PyObject *module)
             return -1;
 
     PyObject *contextvars = PyImport_ImportModule("contextvars");
-    gmpy.quiet = contextvars ? PyObject_CallMethod(contextvars, "Context", NULL) : NULL;
+    gmpy.quiet = contextvars ? PyObject_CallMethod(contextvars, "Context", nullptr) : nullptr;
     Py_XDECREF(contextvars);
     PyObject *before =
         gmpy.quiet ? PyObject_CallMethod(gmpy.quiet, "run", "Ns",
                                          PyObject_GetAttrString(gmpy.numpy, "seterr"), "ignore")
-                   : NULL;
+                   : nullptr;
     Py_XDECREF(before);
     return before ? 0 : -1;
 }
@@ -49,9 +49,9 @@ static int execute(PyObject *module)
     return 0;
 }
 
-PyMODINIT_FUNC PyInit__core(void)
+PyMODINIT_FUNC PyInit__core()
 {
-    static PyModuleDef_Slot slots[] = {{Py_mod_exec, (void *)execute}, {0, NULL}};
+    static PyModuleDef_Slot slots[] = {{Py_mod_exec, (void *)execute}, {0, nullptr}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "gpumat._core",
                                      .m_doc = "The C core of gpumat.", .m_slots = slots};
     return PyModuleDef_Init(&definition);

@@ -3,7 +3,7 @@
 
 gmpy_numpy_op gmpy_numpy_ops[GM_OP_COUNT];
 
-int gmpy_operands_init(void)
+int gmpy_operands_init()
 {
     static const struct {
         const char *name;
@@ -28,7 +28,7 @@ gm_context *gmpy_common_context(PyObject *const *objects, int count)
     for (int i = 0; i < count; i++)
         if (objects[i] && gmpy_is_matrix(objects[i]))
             return gmpy_context(objects[i]);
-    return gmpy_parse_device(NULL);
+    return gmpy_parse_device(nullptr);
 }
 
 static int open_operand(gmpy_operand *out, PyObject *object, gm_context *context)
@@ -44,7 +44,7 @@ static int open_operand(gmpy_operand *out, PyObject *object, gm_context *context
     }
     gm_dtype dtype = GM_BOOL;
     PyArray_Descr *descr =
-        PyArray_IsScalar(object, Number) ? PyArray_DescrFromScalar(object) : NULL;
+        PyArray_IsScalar(object, Number) ? PyArray_DescrFromScalar(object) : nullptr;
     bool is_scalar = descr && gmpy_find_dtype(&dtype, descr);
     Py_XDECREF((PyObject *)descr);
     if (is_scalar) {
@@ -58,7 +58,7 @@ static int open_operand(gmpy_operand *out, PyObject *object, gm_context *context
         return recognized ? 0 : -1;
     }
     Py_DECREF(recognized);
-    PyArrayObject *host = gmpy_host_array(object, NULL);
+    PyArrayObject *host = gmpy_host_array(object, nullptr);
     if (!host)
         return -1;
     gmpy_find_dtype(&dtype, PyArray_DESCR(host));
@@ -87,7 +87,7 @@ void gmpy_operands_close(gmpy_operand *operands, int count)
 
 int gmpy_pack_scalar(gm_scalar *out, gm_dtype dtype, PyObject *value)
 {
-    *out = (gm_scalar){{0, 0}};
+    *out = (gm_scalar){};
     return PyArray_Pack(gmpy.descrs[dtype], out, value) < 0 ? -1 : 0;
 }
 
@@ -147,14 +147,14 @@ static int resolve(gmpy_loop *out, gm_op op, int first_type, int second_type, Py
     PyObject *resolved = ask_numpy(&gmpy_numpy_ops[op], inputs, types, dtype, casting);
     if (!resolved)
         return -1;
-    gm_dtype found[3] = {0};
+    gm_dtype found[3] = {};
     bool is_known = true;
     for (int i = 0; i <= inputs; i++) {
         PyObject *descr =
             PyTuple_GetItem(resolved, i < inputs ? i : inputs + gmpy_numpy_ops[op].output);
         is_known &= gmpy_find_dtype(&found[i], (PyArray_Descr *)descr);
     }
-    if (!(is_known &= gm_op_formula(op, found[0]) != NULL))
+    if (!(is_known &= gm_op_formula(op, found[0]) != nullptr))
         PyErr_Format(PyExc_TypeError, "gpumat has no %s for the types %R", gm_ops[op].name,
                      resolved);
     Py_DECREF(resolved);
@@ -169,7 +169,7 @@ int gmpy_resolve(gmpy_loop *out, gm_op op, int first_type, int second_type, PyOb
     if (dtype || casting != NPY_SAME_KIND_CASTING)
         return resolve(out, op, first_type, second_type, dtype, casting);
     gmpy_loop *loop = &known[op][first_type][second_type];
-    if (!loop->is_known && resolve(loop, op, first_type, second_type, NULL, casting))
+    if (!loop->is_known && resolve(loop, op, first_type, second_type, nullptr, casting))
         return -1;
     *out = *loop;
     return 0;
@@ -179,7 +179,7 @@ int gmpy_promote(gm_dtype *out, int first_type, int second_type)
 {
     /* `maximum` has a loop for every type, so it runs in the common one. */
     gmpy_loop loop;
-    if (gmpy_resolve(&loop, GM_OP_maximum, first_type, second_type, NULL, NPY_SAME_KIND_CASTING))
+    if (gmpy_resolve(&loop, GM_OP_maximum, first_type, second_type, nullptr, NPY_SAME_KIND_CASTING))
         return -1;
     *out = loop.result;
     return 0;

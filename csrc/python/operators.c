@@ -34,7 +34,7 @@ static PyObject *binary(gm_op op, PyObject *a, PyObject *b, bool in_place)
     if (op == GM_OP_multiply && !in_place && means_product(a, b))
         return PyErr_Format(PyExc_TypeError, "`*` with an np.matrix is ambiguous; use `@` for the "
                                              "matrix product, or multiply() for that of items");
-    gmpy_options options = {.out = in_place && !((gmpy_matrix *)a)->is_scalar ? a : NULL,
+    gmpy_options options = {.out = in_place && !((gmpy_matrix *)a)->is_scalar ? a : nullptr,
                             .casting = NPY_SAME_KIND_CASTING};
     return op == GM_OP_COUNT ? gmpy_matmul(a, b, options.out)
                              : gmpy_apply(op, (PyObject *[]){a, b}, &options);
@@ -69,10 +69,10 @@ static PyObject *binary(gm_op op, PyObject *a, PyObject *b, bool in_place)
         return binary(GM_OP_##op, a, b, true);                 \
     }
 
-#define DEFINE_UNARY(op)                         \
-    static PyObject *slot_##op(PyObject *a)      \
-    {                                            \
-        return gmpy_apply(GM_OP_##op, &a, NULL); \
+#define DEFINE_UNARY(op)                            \
+    static PyObject *slot_##op(PyObject *a)         \
+    {                                               \
+        return gmpy_apply(GM_OP_##op, &a, nullptr); \
     }
 
 BINARY_OPERATORS(DEFINE_BINARY)
@@ -130,7 +130,7 @@ PyType_Slot gmpy_operator_slots[] = {
     /* clang-format on */
     {Py_nb_divmod, (void *)slot_divmod},
     {Py_tp_richcompare, (void *)slot_compare},
-    {0, NULL},
+    {0, nullptr},
 };
 
 static PyObject *twins(PyObject *module, PyObject *arguments)
@@ -138,12 +138,12 @@ static PyObject *twins(PyObject *module, PyObject *arguments)
     PyObject *first, *second;
     return PyArg_ParseTuple(arguments, "O!O!", gmpy.matrix_type, &first, gmpy.matrix_type, &second)
                ? gmpy_twins(Py_NewRef(first), Py_NewRef(second))
-               : NULL;
+               : nullptr;
 }
 
 PyMethodDef gmpy_operator_functions[] = {
     {"_twins", twins, METH_VARARGS,
      "_twins(first, second, /)\n--\n\nTwo fresh results of the same operands, to be computed by "
      "one kernel."},
-    {0},
+    {},
 };

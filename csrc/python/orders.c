@@ -30,9 +30,9 @@ static PyObject *empty_in_order(PyObject *module, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "OOOO", &extents, &dtype_argument, &axes, &device) ||
         gmpy_parse_shape(&shape, extents) || gmpy_parse_dtype(&dtype, dtype_argument) ||
         gmpy_parse_permutation(&order, axes, shape.ndim))
-        return NULL;
+        return nullptr;
     gm_context *context = gmpy_parse_device(device);
-    return context ? gmpy_empty(context, dtype, &shape, &order) : NULL;
+    return context ? gmpy_empty(context, dtype, &shape, &order) : nullptr;
 }
 
 static PyObject *in_order(PyObject *module, PyObject *arguments)
@@ -41,7 +41,7 @@ static PyObject *in_order(PyObject *module, PyObject *arguments)
     gm_order order;
     if (!PyArg_ParseTuple(arguments, "O!|O", gmpy.matrix_type, &matrix, &axes) ||
         gmpy_parse_permutation(&order, axes, gmpy_array(matrix)->layout.ndim))
-        return NULL;
+        return nullptr;
     const gm_array *array = gmpy_array(matrix);
     return gm_layout_is_packed(&array->layout, gm_itemsize(array->dtype), &order)
                ? Py_NewRef(matrix)
@@ -57,5 +57,5 @@ PyMethodDef gmpy_order_functions[] = {
     {"_in_order", in_order, METH_VARARGS,
      "_in_order(a, axes=None, /)\n--\n\nThe matrix with that order of axes, or in C order. If this "
      "takes a copy, it fuses with a's own expression."},
-    {0},
+    {},
 };

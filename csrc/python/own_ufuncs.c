@@ -22,12 +22,12 @@ typedef uint64_t u64;
 #define DEFINE_LOOP(name, inputs, A, B, RESULT, formula)                                     \
     static void name(char **data, const npy_intp *size, const npy_intp *steps, void *unused) \
     {                                                                                        \
-        typedef RESULT T __attribute__((unused));                                            \
+        typedef RESULT T [[maybe_unused]];                                                   \
         const int second = (inputs) > 1, third = (inputs) > 2 ? 2 : second;                  \
         for (npy_intp i = 0; i < *size; i++) {                                               \
             const A a = *(A *)(data[0] + i * steps[0]);                                      \
-            const B b __attribute__((unused)) = *(B *)(data[second] + i * steps[second]);    \
-            const B c __attribute__((unused)) = *(B *)(data[third] + i * steps[third]);      \
+            const B b [[maybe_unused]] = *(B *)(data[second] + i * steps[second]);           \
+            const B c [[maybe_unused]] = *(B *)(data[third] + i * steps[third]);             \
             *(RESULT *)(data[inputs] + i * steps[inputs]) = formula;                         \
         }                                                                                    \
     }
@@ -54,7 +54,7 @@ GM_DRAW_FORMULAS(DRAW_LOOP, )
      {name##_loop},                              \
      {NPY_UINT64, NUMBER_OF(type), NUMBER_OF(type), NUMBER_OF(type)}},
 
-int gmpy_own_ufuncs_init(void)
+int gmpy_own_ufuncs_init()
 {
     static struct {
         gm_op op;
@@ -66,8 +66,9 @@ int gmpy_own_ufuncs_init(void)
         return -1;
     for (int i = 0; i < GM_COUNT(rows); i++) {
         const gm_op_info *op = &gm_ops[rows[i].op];
-        PyObject *ufunc = PyUFunc_FromFuncAndData(rows[i].loops, NULL, rows[i].types, rows[i].count,
-                                                  op->inputs, 1, PyUFunc_None, op->name, NULL, 0);
+        PyObject *ufunc =
+            PyUFunc_FromFuncAndData(rows[i].loops, nullptr, rows[i].types, rows[i].count,
+                                    op->inputs, 1, PyUFunc_None, op->name, nullptr, 0);
         if (!ufunc)
             return -1;
         gmpy_numpy_ops[rows[i].op] = (gmpy_numpy_op){ufunc, 0, 1};

@@ -11,7 +11,7 @@
  */
 static gm_context *shared_context(PyObject *const *matrices, const char *ndims)
 {
-    gm_context *context = NULL;
+    gm_context *context = nullptr;
     for (int i = 0; ndims[i]; i++) {
         if (i && matrices[i] == Py_None)
             continue;
@@ -19,23 +19,23 @@ static gm_context *shared_context(PyObject *const *matrices, const char *ndims)
             (ndims[i] != '*' && gmpy_array(matrices[i])->layout.ndim != ndims[i] - '0')) {
             PyErr_Format(PyExc_TypeError, "argument %d must be a DeviceMatrix of %c dimensions", i,
                          ndims[i]);
-            return NULL;
+            return nullptr;
         }
         context = context ? context : gmpy_context(matrices[i]);
         if (gmpy_context(matrices[i]) != context) {
             gmpy_raise(gm_fail_mixed_devices(context, gmpy_context(matrices[i])));
-            return NULL;
+            return nullptr;
         }
     }
     if (context && context->runs_kernels)
         return context;
     PyErr_SetString(PyExc_TypeError, "the primitives do not run on cpu");
-    return NULL;
+    return nullptr;
 }
 
 static const gm_array *optional(PyObject *matrix)
 {
-    return matrix == Py_None ? NULL : gmpy_array(matrix);
+    return matrix == Py_None ? nullptr : gmpy_array(matrix);
 }
 
 /* With `is_outer`, the indices get new last axes, so that the array's other axes follow theirs. */
@@ -68,9 +68,9 @@ static PyObject *check_indices(PyObject *module, PyObject *arguments)
     int axis;
     gm_context *context = PyArg_ParseTuple(arguments, "OLi", &indices, &length, &axis)
                               ? shared_context(&indices, "*")
-                              : NULL;
+                              : nullptr;
     if (!context || GMPY_RUN(context, gm_check_indices(gmpy_array(indices), length, axis)))
-        return NULL;
+        return nullptr;
     const gm_array *array = gmpy_array(indices);
     const gm_bounds *bounds = &array->buffer->bounds;
     bool repeats = false;
@@ -87,7 +87,7 @@ static PyObject *promise_bounds(PyObject *module, PyObject *arguments)
     int are_distinct = false;
     if (!PyArg_ParseTuple(arguments, "O!LL|p", gmpy.matrix_type, &matrix, &lowest, &highest,
                           &are_distinct))
-        return NULL;
+        return nullptr;
     const gm_array *array = gmpy_array(matrix);
     if (gm_array_is_whole(array) && !array->buffer->is_shared)
         array->buffer->bounds = (gm_bounds){true, are_distinct, array->dtype, lowest, highest};
@@ -104,7 +104,7 @@ static PyObject *gather(PyObject *module, PyObject *arguments)
                           &is_outer) ||
         parse_selection(&selection, array, indices, is_outer) ||
         GMPY_RUN(gmpy_context(array), gm_gather(&result, &selection)))
-        return NULL;
+        return nullptr;
     return gmpy_wrap(&result);
 }
 
@@ -116,13 +116,13 @@ static PyObject *fetch(PyObject *module, PyObject *arguments)
         !shared_context(given, "**") || gmpy_check_writable(given[0]) ||
         parse_selection(&selection, given[1], indices, true) ||
         GMPY_RUN(gmpy_context(given[0]), gm_fetch(gmpy_array(given[0]), &selection)))
-        return NULL;
+        return nullptr;
     Py_RETURN_NONE;
 }
 
 static PyObject *scatter(PyObject *module, PyObject *arguments)
 {
-    PyObject *given[] = {NULL, NULL, Py_None}, *indices;
+    PyObject *given[] = {nullptr, nullptr, Py_None}, *indices;
     int is_outer, mode = GM_SCATTER_STORE;
     gm_selection selection;
     if (!PyArg_ParseTuple(arguments, "OO!pO|Oi", &given[0], &PyTuple_Type, &indices, &is_outer,
@@ -131,26 +131,26 @@ static PyObject *scatter(PyObject *module, PyObject *arguments)
         parse_selection(&selection, given[0], indices, is_outer) ||
         GMPY_RUN(gmpy_context(given[0]), gm_scatter(&selection, gmpy_array(given[1]),
                                                     optional(given[2]), (gm_scatter_mode)mode)))
-        return NULL;
+        return nullptr;
     Py_RETURN_NONE;
 }
 
 static PyObject *scan(PyObject *module, PyObject *arguments)
 {
-    PyObject *given[] = {NULL, Py_None}, *ufunc, *descr;
+    PyObject *given[] = {nullptr, Py_None}, *ufunc, *descr;
     gm_dtype dtype;
     gm_array result;
     if (!PyArg_ParseTuple(arguments, "O!OO|O", gmpy.ufunc_type, &ufunc, &given[0], &descr,
                           &given[1]) ||
         !shared_context(given, "31") || gmpy_parse_dtype(&dtype, descr))
-        return NULL;
+        return nullptr;
     gm_op op = gmpy_ufunc_op(ufunc);
     if (gm_ops[op].inputs != 2 || !gm_op_formula(op, dtype))
         return PyErr_Format(PyExc_TypeError, "%s cannot be accumulated in %s", gm_ops[op].name,
                             gm_dtypes[dtype].name);
     if (GMPY_RUN(gmpy_context(given[0]), gm_scan(&result, gmpy_array(given[0]), op,
                                                  gm_compute_dtype(dtype), optional(given[1]))))
-        return NULL;
+        return nullptr;
     return gmpy_wrap(&result);
 }
 
@@ -161,8 +161,8 @@ static PyObject *sort(PyObject *module, PyObject *arguments)
     gm_array items, positions;
     if (!PyArg_ParseTuple(arguments, "Op", &rows, &is_indexed) || !shared_context(&rows, "2") ||
         GMPY_RUN(gmpy_context(rows),
-                 gm_sort(&items, is_indexed ? &positions : NULL, gmpy_array(rows))))
-        return NULL;
+                 gm_sort(&items, is_indexed ? &positions : nullptr, gmpy_array(rows))))
+        return nullptr;
     return Py_BuildValue("NN", gmpy_wrap(&items),
                          is_indexed ? gmpy_wrap(&positions) : Py_NewRef(Py_None));
 }
@@ -176,7 +176,7 @@ static PyObject *search(PyObject *module, PyObject *arguments)
         !shared_context(given, "11") ||
         GMPY_RUN(gmpy_context(given[0]),
                  gm_search(&result, gmpy_array(given[0]), gmpy_array(given[1]), from_right)))
-        return NULL;
+        return nullptr;
     return gmpy_wrap(&result);
 }
 
@@ -186,7 +186,7 @@ static PyObject *small_linalg_fits(PyObject *module, PyObject *arguments)
     long long n, sides;
     gm_dtype dtype;
     if (!PyArg_ParseTuple(arguments, "OLL", &descr, &n, &sides) || gmpy_parse_dtype(&dtype, descr))
-        return NULL;
+        return nullptr;
     return PyBool_FromLong(gm_small_linalg_fits(dtype, n, sides));
 }
 
@@ -199,7 +199,7 @@ static PyObject *small_linalg(PyObject *module, PyObject *arguments)
         GMPY_RUN(gmpy_context(given[0]),
                  gm_small_linalg(gmpy_array(given[2]), gmpy_array(given[3]), (gm_small_task)task,
                                  gmpy_array(given[0]), gmpy_array(given[1]))))
-        return NULL;
+        return nullptr;
     Py_RETURN_NONE;
 }
 
@@ -213,7 +213,7 @@ static PyObject *factorize(PyObject *module, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "siO|OOOO", &name, &option, given, given + 1, given + 2,
                           given + 3, given + 4) ||
         !shared_context(given, "33333"))
-        return NULL;
+        return nullptr;
     while (strcmp(names[routine], name) != 0)
         if (++routine == GM_COUNT(names))
             return PyErr_Format(PyExc_ValueError, "no routine is called '%s'", name);
@@ -222,7 +222,7 @@ static PyObject *factorize(PyObject *module, PyObject *arguments)
         operands[count] = gmpy_array(given[count]);
     return GMPY_RUN(gmpy_context(given[0]),
                     gm_factorize((gm_routine)routine, option, operands, count))
-               ? NULL
+               ? nullptr
                : Py_NewRef(Py_None);
 }
 
@@ -234,14 +234,14 @@ static PyObject *transform(PyObject *module, PyObject *arguments)
         !shared_context(given, "**") ||
         GMPY_RUN(gmpy_context(given[0]),
                  gm_transform(gmpy_array(given[1]), gmpy_array(given[0]), rank, is_inverse)))
-        return NULL;
+        return nullptr;
     Py_RETURN_NONE;
 }
 
 static PyObject *is_dense(PyObject *module, PyObject *matrix)
 {
     if (!shared_context(&matrix, "*"))
-        return NULL;
+        return nullptr;
     const gm_array *array = gmpy_array(matrix);
     gm_order order = gm_order_c();
     return PyBool_FromLong(!gm_buffer_is_padded(array->buffer) && array->layout.offset % 16 == 0 &&
@@ -278,5 +278,5 @@ PyMethodDef gmpy_primitive_functions[] = {
              "The unscaled Fourier transform of a dense array's last axes."),
     {"_is_dense", is_dense, METH_O,
      "_is_dense(a, /)\n--\n\nWhether a is aligned, in C order and without padding."},
-    {0},
+    {},
 };

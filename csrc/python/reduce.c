@@ -81,8 +81,9 @@ static int choose_dtype(gm_dtype *out, const reduction *kind, const options *o, 
     else if (kind->family == WITH_DTYPE && !gm_is_inexact(items))
         *out = gm_dtypes[items].kind == 'u' ? GM_UINT64 : GM_INT64;
     /* As in NumPy, a wider destination widens the sum. */
-    PyObject *descr =
-        kind->family <= MEAN && o->out != Py_None ? PyObject_GetAttrString(o->out, "dtype") : NULL;
+    PyObject *descr = kind->family <= MEAN && o->out != Py_None
+                          ? PyObject_GetAttrString(o->out, "dtype")
+                          : nullptr;
     gm_dtype wider;
     int result =
         descr ? gmpy_parse_dtype(&wider, descr) || gmpy_promote(out, (int)*out, (int)wider) : 0;
@@ -112,7 +113,7 @@ static PyObject *on_host(const gm_array *in, const reduction *kind, const option
 {
     bool is_fold = kind->family == EXTREME;
     PyObject *view = gmpy_host_view(in),
-             *method = !view     ? NULL
+             *method = !view     ? nullptr
                        : is_fold ? PyObject_GetAttrString(gmpy_numpy_ops[kind->op].ufunc, "reduce")
                                  : PyObject_GetAttrString(view, kind->name);
     /* Given a dtype, NumPy's mean would add float16 in float16. */
@@ -121,7 +122,7 @@ static PyObject *on_host(const gm_array *in, const reduction *kind, const option
                                                           o->dtype == Py_None ? descr : o->dtype)
                      : is_fold            ? Py_BuildValue("NOO", method, view, o->axis)
                                           : Py_BuildValue("NO", method, o->axis);
-    PyObject *keywords = o->keepdims ? Py_BuildValue("{sO}", "keepdims", Py_True) : NULL;
+    PyObject *keywords = o->keepdims ? Py_BuildValue("{sO}", "keepdims", Py_True) : nullptr;
     if (o->keepdims && !keywords)
         Py_CLEAR(call);
     PyObject *result = gmpy_call_quietly(call, keywords);
@@ -141,7 +142,7 @@ static PyObject *compute(PyObject *self, const reduction *kind, const options *o
     if (gmpy_parse_axes(&asked.axes, o->axis,
                         in->layout.ndim || !PyLong_Check(o->axis) ? in->layout.ndim : 1) ||
         choose_dtype(&dtype, kind, o, in->dtype))
-        return NULL;
+        return nullptr;
     int64_t count = 1;
     for (int axis = 0; axis < in->layout.ndim; axis++)
         count *= asked.axes >> axis & 1 ? in->layout.shape[axis] : 1;
@@ -156,7 +157,7 @@ static PyObject *compute(PyObject *self, const reduction *kind, const options *o
     asked.divisor = kind->family == MEAN ? (double)count : 1;
     gm_array result;
     if (GMPY_RUN(context, run(&result, in, &asked, dtype)))
-        return NULL;
+        return nullptr;
     if (kind->family == POSITION)
         // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): run() has succeeded
         result.buffer->bounds = (gm_bounds){true, false, GM_INT64, 0, count - 1};
@@ -170,7 +171,7 @@ static PyObject *deliver(PyObject *result, PyObject *out)
 {
     gmpy_destination destination;
     if (gmpy_destination_open(&destination, out, gmpy_context(result), false))
-        return NULL;
+        return nullptr;
     const gm_layout *ours = &gmpy_array(result)->layout,
                     *theirs = &gmpy_array(destination.matrix)->layout;
     bool fits = gm_layout_same_shape(ours, theirs);
@@ -186,10 +187,10 @@ static PyObject *reduce(PyObject *self, const reduction *kind, PyObject *argumen
 {
     options o;
     if (!parse(&o, kind, arguments, keywords))
-        return NULL;
+        return nullptr;
     gm_dtype dtype = GM_FLOAT64;
     if (kind->family == MEAN && o.dtype != Py_None && gmpy_parse_dtype(&dtype, o.dtype))
-        return NULL;
+        return nullptr;
     PyObject *result = o.initial == Py_None && o.where == Py_True && gm_is_inexact(dtype)
                            ? compute(self, kind, &o)
                            : gmpy_call_hook("reduce_with_options", "(sOOOiOO)", kind->name, self,
@@ -206,9 +207,9 @@ static PyObject *reduce_first(const reduction *kind, PyObject *arguments, PyObje
     Py_ssize_t count = PyTuple_Size(arguments);
     if (!count)
         return PyErr_Format(PyExc_TypeError, "%s() needs an array", kind->name);
-    PyObject *matrix = gmpy_as_matrix(PyTuple_GetItem(arguments, 0), NULL);
-    PyObject *rest = matrix ? PyTuple_GetSlice(arguments, 1, count) : NULL;
-    PyObject *result = rest ? reduce(matrix, kind, rest, keywords) : NULL;
+    PyObject *matrix = gmpy_as_matrix(PyTuple_GetItem(arguments, 0), nullptr);
+    PyObject *rest = matrix ? PyTuple_GetSlice(arguments, 1, count) : nullptr;
+    PyObject *result = rest ? reduce(matrix, kind, rest, keywords) : nullptr;
     Py_XDECREF(rest);
     Py_XDECREF(matrix);
     return result;
@@ -239,5 +240,5 @@ REDUCTIONS(DEFINE_METHOD)
                        #name "(a, /, " family##_SIGNATURE ")\n--\n\n" doc \
                                                           ", over all axes or the given ones."),
 
-PyMethodDef gmpy_reduce_methods[] = {REDUCTIONS(METHOD){0}};
-PyMethodDef gmpy_reduce_functions[] = {REDUCTIONS(FUNCTION) NAN_REDUCTIONS(FUNCTION){0}};
+PyMethodDef gmpy_reduce_methods[] = {REDUCTIONS(METHOD){}};
+PyMethodDef gmpy_reduce_functions[] = {REDUCTIONS(FUNCTION) NAN_REDUCTIONS(FUNCTION){}};

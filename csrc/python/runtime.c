@@ -24,7 +24,7 @@ int gmpy_raise_axis_error(long axis, int ndim)
 {
     PyObject *exceptions = PyImport_ImportModule("numpy.exceptions");
     PyObject *error =
-        exceptions ? PyObject_CallMethod(exceptions, "AxisError", "li", axis, ndim) : NULL;
+        exceptions ? PyObject_CallMethod(exceptions, "AxisError", "li", axis, ndim) : nullptr;
     if (error)
         PyErr_SetObject((PyObject *)Py_TYPE(error), error);
     Py_XDECREF(error);
@@ -38,14 +38,14 @@ PyObject *gmpy_call_hook(const char *name, const char *format, ...)
     va_start(values, format);
     PyObject *arguments = Py_VaBuildValue(format, values);
     va_end(values);
-    PyObject *hook = arguments ? PyMapping_GetItemString(gmpy.hooks, name) : NULL;
-    PyObject *result = hook ? PyObject_CallObject(hook, arguments) : NULL;
+    PyObject *hook = arguments ? PyMapping_GetItemString(gmpy.hooks, name) : nullptr;
+    PyObject *result = hook ? PyObject_CallObject(hook, arguments) : nullptr;
     Py_XDECREF(hook);
     Py_XDECREF(arguments);
     return result;
 }
 
-static void *unlock(void)
+static void *unlock()
 {
     return PyEval_SaveThread();
 }
@@ -57,7 +57,7 @@ static void relock(void *token)
 
 /* Only Python's own handler is served early. Any other may use gpumat, so it runs after the call.
  */
-static gm_status check_interrupt(void)
+static gm_status check_interrupt()
 {
     PyGILState_STATE state = PyGILState_Ensure();
     gm_status status = GM_OK;
@@ -76,7 +76,7 @@ static gm_status check_interrupt(void)
 static gm_status find_library(char *path, int capacity, const char *name, int cuda_major)
 {
     PyGILState_STATE state = PyGILState_Ensure();
-    PyObject *found = gmpy_call_hook("find_library", "(si)", name, cuda_major), *bytes = NULL;
+    PyObject *found = gmpy_call_hook("find_library", "(si)", name, cuda_major), *bytes = nullptr;
     if (found && PyUnicode_FSConverter(found, (void *)&bytes))
         snprintf(path, (size_t)capacity, "%s", PyBytes_AsString(bytes));
     Py_XDECREF(found);
@@ -89,7 +89,7 @@ static gm_status compile_c(gm_text *binary, const char *source)
 {
     PyGILState_STATE state = PyGILState_Ensure();
     PyObject *built = gmpy_call_hook("compile_c", "(y)", source);
-    char *room = built ? gm_text_extend(binary, (size_t)PyBytes_Size(built)) : NULL;
+    char *room = built ? gm_text_extend(binary, (size_t)PyBytes_Size(built)) : nullptr;
     if (room)
         memcpy(room, PyBytes_AsString(built), binary->length);
     Py_XDECREF(built);
@@ -101,7 +101,7 @@ static PyObject *set_cache_directory(PyObject *module, PyObject *path)
 {
     PyObject *bytes;
     if (!PyUnicode_FSConverter(path, (void *)&bytes))
-        return NULL;
+        return nullptr;
     gm_disk_cache_set_directory(PyBytes_AsString(bytes));
     Py_DECREF(bytes);
     Py_RETURN_NONE;
@@ -134,21 +134,21 @@ static PyObject *compute(PyObject *module, PyObject *object)
     if (gmpy_is_matrix(object)) {
         const gm_array *array = gmpy_array(object);
         if (!array->buffer->block && GMPY_RUN(gm_array_context(array), gm_begin_read(array)))
-            return NULL;
+            return nullptr;
     } else if (PyTuple_Check(object) || PyList_Check(object)) {
         if (Py_EnterRecursiveCall(" in compute()"))
-            return NULL;
+            return nullptr;
         bool failed = false;
         for (Py_ssize_t i = PySequence_Size(object) - 1; i >= 0 && !failed; i--) {
             PyObject *item = PySequence_GetItem(object, i),
-                     *done = item ? compute(module, item) : NULL;
+                     *done = item ? compute(module, item) : nullptr;
             failed = !done;
             Py_XDECREF(item);
             Py_XDECREF(done);
         }
         Py_LeaveRecursiveCall();
         if (failed)
-            return NULL;
+            return nullptr;
     }
     return Py_NewRef(object);
 }
@@ -165,8 +165,8 @@ static PyObject *explain(PyObject *module, PyObject *object)
     if (!gmpy_is_matrix(object))
         return PyErr_Format(PyExc_TypeError, "explain() needs a DeviceMatrix, not %R",
                             Py_TYPE(object));
-    gm_text text = {0};
-    PyObject *result = NULL;
+    gm_text text = {};
+    PyObject *result = nullptr;
     if (!GMPY_RUN(gmpy_context(object), describe(&text, gmpy_array(object))))
         result = text.length ? PyUnicode_FromStringAndSize(text.data, (Py_ssize_t)text.length - 1)
                              : PyUnicode_FromString("nothing to launch");
@@ -179,7 +179,7 @@ static PyObject *edition(PyObject *module, PyObject *arguments)
     static uint64_t editions;
     PyObject *matrix;
     if (!PyArg_ParseTuple(arguments, "O!", gmpy.matrix_type, &matrix))
-        return NULL;
+        return nullptr;
     const gm_array *array = gmpy_array(matrix);
     gm_buffer *buffer = array->buffer;
     if (buffer->is_shared || !buffer->context->runs_kernels)
@@ -208,20 +208,20 @@ static PyMethodDef functions[] = {
      "return the argument.\n\nThis does not wait for the device."},
     {"explain", explain, METH_O,
      "explain(a, /)\n--\n\nDescribe the kernels that computing a would launch, and launch none."},
-    {0},
+    {},
 };
 
 int gmpy_runtime_init(PyObject *module)
 {
 #define COUNTER_FIELD(name, meaning) {#name, meaning},
-    static PyStructSequence_Field fields[] = {GM_COUNTERS(COUNTER_FIELD){0}};
+    static PyStructSequence_Field fields[] = {GM_COUNTERS(COUNTER_FIELD){}};
     static PyStructSequence_Desc description = {
         "gpumat.Stats", "What this process has done so far.", fields, GM_COUNT(fields) - 1};
     Py_AtExit(gm_build_wait_for_all);
     gm_host = (gm_host_hooks){unlock, relock, check_interrupt, find_library, compile_c};
     if (!(gmpy.compile_error = PyErr_NewExceptionWithDoc("gpumat.CompileError",
                                                          "A kernel's source does not compile.",
-                                                         PyExc_RuntimeError, NULL)) ||
+                                                         PyExc_RuntimeError, nullptr)) ||
         PyModule_AddObjectRef(module, "CompileError", gmpy.compile_error) < 0)
         return -1;
     if (!(stats_type = PyStructSequence_NewType(&description)) ||

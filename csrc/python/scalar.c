@@ -19,7 +19,7 @@ static PyObject *convert(PyObject *self, PyObject *(*conversion)(PyObject *), co
         return PyErr_Format(PyExc_TypeError, "%s needs a 0-dimensional matrix, not one of shape %s",
                             purpose, gm_layout_describe(layout).text);
     PyObject *item = only_item(self, PyExc_TypeError, purpose),
-             *result = item ? conversion(item) : NULL;
+             *result = item ? conversion(item) : nullptr;
     Py_XDECREF(item);
     return result;
 }
@@ -45,7 +45,7 @@ static PyObject *matrix_index(PyObject *self)
 
 static PyObject *to_complex(PyObject *item)
 {
-    return PyObject_CallFunctionObjArgs((PyObject *)&PyComplex_Type, item, NULL);
+    return PyObject_CallFunctionObjArgs((PyObject *)&PyComplex_Type, item, nullptr);
 }
 
 static PyObject *matrix_complex(PyObject *self, PyObject *unused)
@@ -75,15 +75,15 @@ static Py_hash_t matrix_hash(PyObject *self)
 static PyObject *matrix_item(PyObject *self, PyObject *indices)
 {
     Py_ssize_t count = PyTuple_Size(indices);
-    PyObject *first = count == 1 ? PyTuple_GetItem(indices, 0) : NULL, *chosen;
+    PyObject *first = count == 1 ? PyTuple_GetItem(indices, 0) : nullptr, *chosen;
     if (!count)
         chosen = Py_NewRef(self);
     else if (first && !PyTuple_Check(first))
         chosen = gmpy_call_hook("flat_item", "(OO)", self, first);
     else
         chosen = PyObject_GetItem(self, first ? first : indices);
-    PyObject *item = chosen ? only_item(chosen, PyExc_ValueError, "item()") : NULL;
-    PyObject *value = item ? PyObject_CallMethod(item, "item", NULL) : NULL;
+    PyObject *item = chosen ? only_item(chosen, PyExc_ValueError, "item()") : nullptr;
+    PyObject *value = item ? PyObject_CallMethod(item, "item", nullptr) : nullptr;
     Py_XDECREF(chosen);
     Py_XDECREF(item);
     return value;
@@ -92,7 +92,7 @@ static PyObject *matrix_item(PyObject *self, PyObject *indices)
 static PyObject *matrix_tolist(PyObject *self, PyObject *unused)
 {
     PyObject *host = gmpy_download(gmpy_array(self)),
-             *list = host ? PyArray_ToList((PyArrayObject *)host) : NULL;
+             *list = host ? PyArray_ToList((PyArrayObject *)host) : nullptr;
     Py_XDECREF(host);
     return list;
 }
@@ -100,7 +100,7 @@ static PyObject *matrix_tolist(PyObject *self, PyObject *unused)
 PyType_Slot gmpy_scalar_slots[] = {
     {Py_nb_float, (void *)matrix_float}, {Py_nb_int, (void *)matrix_int},
     {Py_nb_index, (void *)matrix_index}, {Py_nb_bool, (void *)matrix_bool},
-    {Py_tp_hash, (void *)matrix_hash},   {0, NULL},
+    {Py_tp_hash, (void *)matrix_hash},   {0, nullptr},
 };
 
 PyMethodDef gmpy_scalar_methods[] = {
@@ -109,5 +109,5 @@ PyMethodDef gmpy_scalar_methods[] = {
      "item($self, /, *args)\n--\n\nOne item, as a Python number."},
     {"tolist", matrix_tolist, METH_NOARGS,
      "tolist($self, /)\n--\n\nThe items, as nested lists of Python numbers."},
-    {0},
+    {},
 };

@@ -62,8 +62,8 @@ static int fetch_objects(gmpy_call *self, PyObject *arguments)
         if (!object && PyErr_ExceptionMatches(PyExc_AttributeError))
             return REFUSE(PyExc_TypeError, self, self->count,
                           "is missing from the %R that was given", Py_TYPE(given));
-        self->objects[self->count] = object ? gmpy_recognize(object) : NULL;
-        self->matrices[self->count] = NULL;
+        self->objects[self->count] = object ? gmpy_recognize(object) : nullptr;
+        self->matrices[self->count] = nullptr;
         Py_XDECREF(object);
         if (!self->objects[self->count])
             return -1;
@@ -78,7 +78,7 @@ static const gm_dtype *wanted_dtype(const gmpy_call *self, const gmpy_parameter 
         return &parameter->dtype;
     return parameter->variable >= 0 && self->variables[parameter->variable] != GM_DTYPE_COUNT
                ? &self->variables[parameter->variable]
-               : NULL;
+               : nullptr;
 }
 
 static int check_matrix(gmpy_call *self, int i, gm_dtype dtype, int ndim, bool is_readonly)
@@ -112,7 +112,7 @@ static int take_array(gmpy_call *self, int i)
         return REFUSE(PyExc_TypeError, self, i, "must be a DeviceMatrix or a NumPy array, not %R",
                       Py_TYPE(object));
     PyArrayObject *host =
-        gmpy_host_array(object, PyArray_Check(object) ? NULL : wanted_dtype(self, parameter));
+        gmpy_host_array(object, PyArray_Check(object) ? nullptr : wanted_dtype(self, parameter));
     if (!host)
         return -1;
     self->objects[i] = (PyObject *)host;
@@ -132,7 +132,7 @@ static int take_bytes(gmpy_call *self, int i)
 {
     const gmpy_parameter *parameter = &self->signature->parameters[i];
     PyObject *object = self->objects[i];
-    PyObject *bytes = PyObject_CheckBuffer(object) ? PyBytes_FromObject(object) : NULL;
+    PyObject *bytes = PyObject_CheckBuffer(object) ? PyBytes_FromObject(object) : nullptr;
     if (!bytes || PyBytes_Size(bytes) != parameter->nbytes) {
         Py_XDECREF(bytes);
         return REFUSE(PyExc_TypeError, self, i,
@@ -150,7 +150,7 @@ static int take_scalar(gmpy_call *self, int i)
     const gmpy_parameter *parameter = &self->signature->parameters[i];
     PyObject *object = self->objects[i];
     gm_argument *argument = &self->arguments[i];
-    *argument = (gm_argument){0};
+    *argument = (gm_argument){};
     if (!parameter->is_typed && parameter->variable < 0)
         return take_bytes(self, i);
 
@@ -163,12 +163,12 @@ static int take_scalar(gmpy_call *self, int i)
         GM_DTYPE_COUNT) { /* as a Python number, a value too large is refused, not wrapped */
         bool is_single =
             gmpy_is_matrix(object) ? !gmpy_array(object)->layout.ndim : PyArray_CheckScalar(object);
-        PyObject *own = is_single ? PyObject_GetAttrString(object, "dtype") : NULL;
+        PyObject *own = is_single ? PyObject_GetAttrString(object, "dtype") : nullptr;
         bool is_number = own && gmpy_find_dtype(&dtype, (PyArray_Descr *)own);
         Py_XDECREF(own);
         if (!is_number)
             return REFUSE(PyExc_TypeError, self, i, "must be a number, not %R", Py_TYPE(object));
-        if (!(object = PyObject_CallMethod(object, "item", NULL)))
+        if (!(object = PyObject_CallMethod(object, "item", nullptr)))
             return -1;
         Py_DECREF(self->objects[i]);
         self->objects[i] = object;
@@ -221,13 +221,13 @@ static int place_array(gmpy_call *self, int i)
         bool is_dense = self->signature->parameters[i].rank == GMPY_ANY_RANK;
         gm_dtype dtype = GM_BOOL;
         gmpy_find_dtype(&dtype, PyArray_DESCR(host));
-        matrix = gmpy_upload(self->context, host, dtype, is_dense ? "C" : NULL);
+        matrix = gmpy_upload(self->context, host, dtype, is_dense ? "C" : nullptr);
         if (matrix && is_dense && GMPY_RUN(self->context, gm_array_unpad(gmpy_array(matrix))))
             Py_CLEAR(matrix);
     }
     self->matrices[i] = matrix;
-    self->arguments[i] =
-        (gm_argument){matrix ? gmpy_array(matrix) : NULL, !self->signature->parameters[i].is_const};
+    self->arguments[i] = (gm_argument){matrix ? gmpy_array(matrix) : nullptr,
+                                       !self->signature->parameters[i].is_const};
     return matrix ? 0 : -1;
 }
 
@@ -266,5 +266,5 @@ PyObject *gmpy_call_close(gmpy_call *self, int result)
         Py_XDECREF(self->matrices[i]);
         Py_DECREF(self->objects[i]);
     }
-    return result ? NULL : Py_NewRef(Py_None);
+    return result ? nullptr : Py_NewRef(Py_None);
 }

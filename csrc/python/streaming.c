@@ -21,21 +21,21 @@ PyObject *gmpy_streaming_device(PyObject *const *operands, int count)
         if (operands[i] && PyArray_Check(operands[i]))
             nbytes += (double)PyArray_NBYTES((PyArrayObject *)operands[i]);
     gm_context *context =
-        nbytes < (double)least_bytes ? NULL : gmpy_common_context(operands, count);
+        nbytes < (double)least_bytes ? nullptr : gmpy_common_context(operands, count);
     if (!context) {
         PyErr_Clear(); /* the usual road will fail to find the device too */
-        return NULL;
+        return nullptr;
     }
     int64_t most =
         gm_min(context->runs_kernels ? overlapped_bytes : cpu_bytes, room_in(context) / 4);
-    return nbytes < (double)most ? NULL : context->host_object;
+    return nbytes < (double)most ? nullptr : context->host_object;
 }
 
 static PyObject *room(PyObject *module, PyObject *device)
 {
     gm_context *context = gmpy_parse_device(device);
     return !context || GMPY_RUN(context, gm_pool_measure(&context->memory))
-               ? NULL
+               ? nullptr
                : PyLong_FromLongLong(room_in(context));
 }
 
@@ -48,7 +48,7 @@ static PyObject *product_shape(PyObject *module, PyObject *arguments)
         (given[2] == Py_None ? gmpy_check(gm_matmul_shape(&c, &a, &b))
                              : gmpy_parse_shape(&c, given[2]) ||
                                    gmpy_check(gm_matmul_check_destination(&c, &a, &b))))
-        return NULL;
+        return nullptr;
     return gmpy_tuple_of(c.shape, c.ndim);
 }
 
@@ -57,7 +57,7 @@ static PyObject *mark(PyObject *module, PyObject *device)
     gm_context *context = gmpy_parse_device(device);
     int64_t made = 0;
     if (!context || (context->runs_kernels && GMPY_RUN(context, gm_set_mark(&made, context))))
-        return NULL;
+        return nullptr;
     return PyLong_FromLongLong(made);
 }
 
@@ -70,7 +70,7 @@ static PyObject *transfer(PyObject *module, PyObject *arguments)
                           &uploads, &after) ||
         (uploads ? gmpy_upload_into(gmpy_array(matrix), (PyArrayObject *)host, after)
                  : gmpy_download_into((PyArrayObject *)host, gmpy_array(matrix), after)))
-        return NULL;
+        return nullptr;
     Py_RETURN_NONE;
 }
 
@@ -83,5 +83,5 @@ PyMethodDef gmpy_streaming_functions[] = {
     {"_transfer", transfer, METH_VARARGS,
      "_transfer(a, host, uploads, mark, /)\n--\n\nCopy one to the other, beside the work that was "
      "launched since the mark."},
-    {0},
+    {},
 };

@@ -118,8 +118,8 @@ static int assign_where(const gm_array *out, const gm_term *value, PyObject *mas
 static PyObject *write_to_out(call *made, gm_context *context, const gmpy_options *options)
 {
     gmpy_destination destination;
-    if (gmpy_destination_open(&destination, options->out, context, options->where != NULL))
-        return NULL;
+    if (gmpy_destination_open(&destination, options->out, context, options->where != nullptr))
+        return nullptr;
     const gm_array *out = gmpy_array(destination.matrix);
     made->root.dtype = out->dtype;
     int result = gmpy_check_cast(made->root.result, out->dtype, options->casting,
@@ -133,9 +133,9 @@ static PyObject *write_to_out(call *made, gm_context *context, const gmpy_option
 /* NumPy leaves the other items unset. They are zero here. */
 static PyObject *evaluate_where(call *made, gm_context *context, PyObject *mask)
 {
-    PyObject *value = gmpy_evaluate(context, &made->root, NULL);
+    PyObject *value = gmpy_evaluate(context, &made->root, nullptr);
     PyObject *result =
-        value ? gmpy_apply(GM_OP_where, (PyObject *[]){mask, value, Py_False}, NULL) : NULL;
+        value ? gmpy_apply(GM_OP_where, (PyObject *[]){mask, value, Py_False}, nullptr) : nullptr;
     Py_XDECREF(value);
     return result;
 }
@@ -148,15 +148,15 @@ PyObject *gmpy_apply(gm_op op, PyObject *const *inputs, const gmpy_options *opti
     PyObject *all[] = {inputs[0], inputs[count > 1], inputs[count - 1], options->out,
                        options->where};
     gm_context *context = gmpy_common_context(all, GM_COUNT(all));
-    gmpy_operand operands[GM_MAX_INPUTS] = {0};
+    gmpy_operand operands[GM_MAX_INPUTS] = {};
     if (!context || gmpy_operands_open(operands, inputs, count, context))
-        return NULL;
+        return nullptr;
     call made;
-    PyObject *result = build(&made, op, operands, options) ? NULL
+    PyObject *result = build(&made, op, operands, options) ? nullptr
                        : options->out                      ? write_to_out(&made, context, options)
                        : options->where
                            ? evaluate_where(&made, context, options->where)
-                           : gmpy_scalar_if_0d(gmpy_evaluate(context, &made.root, NULL));
+                           : gmpy_scalar_if_0d(gmpy_evaluate(context, &made.root, nullptr));
     gmpy_operands_close(operands, count);
     return result;
 }
@@ -187,13 +187,13 @@ static PyObject *ufunc_call(PyObject *self, PyObject *arguments, PyObject *keywo
 {
     gm_op op = ((ufunc_object *)self)->op;
     int count = gm_ops[op].inputs;
-    PyObject *given[GM_MAX_INPUTS + 1] = {0};
+    PyObject *given[GM_MAX_INPUTS + 1] = {};
     gmpy_options options = {.casting = NPY_SAME_KIND_CASTING};
-    const char *order = NULL;
+    const char *order = nullptr;
     if (!PyArg_UnpackTuple(arguments, gm_ops[op].name, count, count + 1, given, given + 1,
                            given + 2, given + 3) ||
         (keywords && parse_options(&options, &order, keywords)))
-        return NULL;
+        return nullptr;
     if (given[count] && options.out)
         return PyErr_Format(PyExc_TypeError, "%s() got 'out' both by position and by keyword",
                             gm_ops[op].name);
@@ -201,16 +201,16 @@ static PyObject *ufunc_call(PyObject *self, PyObject *arguments, PyObject *keywo
     PyObject *out = options.out ? options.out : given[count];
     if (out && PyTuple_Check(out) && PyTuple_Size(out) == 1)
         out = PyTuple_GetItem(out, 0);
-    options.out = out == Py_None || out == Py_Ellipsis ? NULL : out;
-    options.where = options.where == Py_True ? NULL : options.where;
-    options.dtype = options.dtype == Py_None ? NULL : options.dtype;
+    options.out = out == Py_None || out == Py_Ellipsis ? nullptr : out;
+    options.where = options.where == Py_True ? nullptr : options.where;
+    options.dtype = options.dtype == Py_None ? nullptr : options.dtype;
     PyObject *result = gmpy_apply(op, given, &options);
     if (!result || options.out || (out != Py_Ellipsis && (!order || !strcmp(order, "K"))))
         return result;
     gm_order wanted;
     const gm_array *array = gmpy_array(result);
     PyObject *ordered = gmpy_parse_order(&wanted, order, &array->layout, gm_itemsize(array->dtype))
-                            ? NULL
+                            ? nullptr
                             : gmpy_copy(array, array->dtype, &wanted);
     Py_DECREF(result);
     return ordered;
@@ -258,14 +258,14 @@ static int add_ufunc(PyObject *module, gm_op op)
 int gmpy_ufunc_init(PyObject *module)
 {
     static PyGetSetDef attributes[] = {
-        {"__name__", ufunc_name, NULL, NULL, NULL},
-        {"__doc__", ufunc_doc, NULL, NULL, NULL},
-        {"numpy", ufunc_numpy, NULL, "The NumPy ufunc that this one stands for.", NULL},
-        {0}};
+        {"__name__", ufunc_name, nullptr, nullptr, nullptr},
+        {"__doc__", ufunc_doc, nullptr, nullptr, nullptr},
+        {"numpy", ufunc_numpy, nullptr, "The NumPy ufunc that this one stands for.", nullptr},
+        {}};
     PyType_Slot slots[] = {{Py_tp_call, (void *)ufunc_call},
                            {Py_tp_repr, (void *)ufunc_repr},
                            {Py_tp_getset, attributes},
-                           {0, NULL}};
+                           {0, nullptr}};
     PyType_Spec spec = {"gpumat.ufunc", sizeof(ufunc_object), 0,
                         Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
     if (!(gmpy.ufunc_type = (PyTypeObject *)PyType_FromSpec(&spec)) ||

@@ -16,13 +16,13 @@ static PyObject *split(PyObject *module, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "O!OOp", gmpy.matrix_type, &base, &sections, &which,
                           &are_equal) ||
         gmpy_parse_axis(&axis, which, gmpy_array(base)->layout.ndim))
-        return NULL;
+        return nullptr;
     bool is_listed = PyList_Check(sections);
     Py_ssize_t length = gmpy_array(base)->layout.shape[axis],
                count = is_listed ? PyList_Size(sections) + 1 : PyLong_AsSsize_t(sections);
     if (count <= 0)
         return PyErr_Occurred()
-                   ? NULL
+                   ? nullptr
                    : PyErr_Format(PyExc_ValueError, "the number of sections must be larger than 0");
     if (are_equal && !is_listed && length % count)
         return PyErr_Format(PyExc_ValueError, "array split does not result in an equal division");
@@ -30,9 +30,9 @@ static PyObject *split(PyObject *module, PyObject *arguments)
     PyObject *pieces = PyList_New(count);
     for (Py_ssize_t i = 0, start = 0, stop; pieces && i < count; i++, start = stop) {
         stop = i == count - 1 ? length
-               : is_listed    ? PyNumber_AsSsize_t(PyList_GetItem(sections, i), NULL)
+               : is_listed    ? PyNumber_AsSsize_t(PyList_GetItem(sections, i), nullptr)
                               : start + length / count + (i < length % count);
-        PyObject *view = PyErr_Occurred() ? NULL : piece(base, axis, start, stop);
+        PyObject *view = PyErr_Occurred() ? nullptr : piece(base, axis, start, stop);
         if (!view || PyList_SetItem(pieces, i, view))
             Py_CLEAR(pieces);
     }
@@ -45,7 +45,7 @@ static PyObject *flip(PyObject *module, PyObject *arguments)
     gmpy_axis_list axes;
     if (!PyArg_ParseTuple(arguments, "O!O", gmpy.matrix_type, &base, &given) ||
         gmpy_parse_axis_list(&axes, given, gmpy_array(base)->layout.ndim))
-        return NULL;
+        return nullptr;
     gm_layout layout = gmpy_array(base)->layout;
     for (int axis = 0; axis < layout.ndim; axis++) {
         if (axes.set >> axis & 1 && layout.shape[axis] > 1) {
@@ -62,12 +62,12 @@ static PyObject *expand_dims(PyObject *module, PyObject *arguments)
     gm_layout listed;
     if (!PyArg_ParseTuple(arguments, "O!O", gmpy.matrix_type, &base, &given) ||
         gmpy_parse_shape(&listed, given))
-        return NULL;
+        return nullptr;
     gm_layout layout = gmpy_array(base)->layout;
     int ndim = layout.ndim + listed.ndim;
     gmpy_axis_list axes;
     if (gmpy_check_ndim(ndim) || gmpy_parse_axis_list(&axes, given, ndim))
-        return NULL;
+        return nullptr;
     for (int axis = 0; axis < ndim; axis++)
         if (axes.set >> axis & 1)
             gm_layout_insert(&layout, axis);
@@ -79,8 +79,8 @@ static PyObject *squeeze_any(const char *name, PyObject *arguments, PyObject *ke
     PyObject *source, *axes = Py_None;
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O:squeeze", GMPY_KEYWORDS("a", "axis"),
                                      &source, &axes))
-        return NULL;
-    PyObject *base = gmpy_asarray(source), *view = base ? gmpy_squeeze(base, axes) : NULL;
+        return nullptr;
+    PyObject *base = gmpy_asarray(source), *view = base ? gmpy_squeeze(base, axes) : nullptr;
     Py_XDECREF(base);
     return view;
 }
@@ -91,11 +91,11 @@ static PyObject *moveaxis(PyObject *module, PyObject *arguments)
 {
     PyObject *base, *source, *destination;
     if (!PyArg_ParseTuple(arguments, "O!OO", gmpy.matrix_type, &base, &source, &destination))
-        return NULL;
+        return nullptr;
     int ndim = gmpy_array(base)->layout.ndim;
     gmpy_axis_list from, to;
     if (gmpy_parse_axis_list(&from, source, ndim) || gmpy_parse_axis_list(&to, destination, ndim))
-        return NULL;
+        return nullptr;
     if (from.count != to.count)
         return PyErr_Format(PyExc_ValueError, "cannot move %d axes to %d places", from.count,
                             to.count);
@@ -116,7 +116,7 @@ static PyObject *stretched(PyObject *base, const gm_layout *shape)
     gm_array array = *gmpy_array(base);
     if (gmpy_check(gm_layout_check_shape(shape, gm_itemsize(array.dtype))) ||
         gmpy_check(gm_array_check_alive(&array)))
-        return NULL;
+        return nullptr;
     if (!gm_layout_broadcasts_to(&array.layout, shape))
         return PyErr_Format(PyExc_ValueError, "cannot broadcast shape %s to %s",
                             gm_layout_describe(&array.layout).text, gm_layout_describe(shape).text);
@@ -134,11 +134,11 @@ static PyObject *broadcast_to(PyObject *module, PyObject *arguments)
     gm_layout shape;
     if (!PyArg_ParseTuple(arguments, "O!O:broadcast_to", gmpy.matrix_type, &base, &given) ||
         gmpy_parse_shape(&shape, given))
-        return NULL;
+        return nullptr;
     return stretched(base, &shape);
 }
 
-/* Replaces an item of a tuple that is still being made. Takes over `item`, and passes NULL on. */
+/* Replaces an item of a tuple that is still being made. Takes over `item`, and passes null on. */
 static void replace(PyObject **tuple, Py_ssize_t i, PyObject *item)
 {
     if (!item || PyTuple_SetItem(*tuple, i, item))
@@ -149,14 +149,15 @@ static PyObject *broadcast_arrays(PyObject *module, PyObject *arguments)
 {
     Py_ssize_t count = PyTuple_Size(arguments);
     gm_context *context = gmpy_context_among(arguments);
-    PyObject *views = context ? PyTuple_New(count) : NULL;
-    gm_layout shape = {0};
+    PyObject *views = context ? PyTuple_New(count) : nullptr;
+    gm_layout shape = {};
     for (Py_ssize_t i = 0; views && i < count; i++) {
         PyObject *given = PyTuple_GetItem(arguments, i);
-        PyObject *matrix = gmpy_is_matrix(given)
-                               ? Py_NewRef(given)
-                               : PyObject_CallFunctionObjArgs((PyObject *)gmpy.matrix_type, given,
-                                                              Py_None, context->host_object, NULL);
+        PyObject *matrix =
+            gmpy_is_matrix(given)
+                ? Py_NewRef(given)
+                : PyObject_CallFunctionObjArgs((PyObject *)gmpy.matrix_type, given, Py_None,
+                                               context->host_object, nullptr);
         if (matrix && gmpy_check(gm_layout_broadcast_shapes(&shape, &gmpy_array(matrix)->layout)))
             Py_CLEAR(matrix);
         replace(&views, i, matrix);
@@ -177,7 +178,7 @@ static PyObject *remap(PyObject *module, PyObject *arguments)
                           &writable) ||
         gmpy_parse_shape(&layout, lengths) || gmpy_parse_shape(&sources, masks) ||
         gmpy_check(gm_layout_check_shape(&layout, gm_itemsize(gmpy_array(base)->dtype))))
-        return NULL;
+        return nullptr;
     const gm_layout *whole = &gmpy_array(base)->layout;
     bool is_inside = sources.ndim == layout.ndim;
     layout.offset = whole->offset;
@@ -206,7 +207,7 @@ static PyObject *may_overlap(PyObject *module, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "O!O!", gmpy.matrix_type, &a, gmpy.matrix_type, &b) ||
         gmpy_check(gm_array_check_alive(gmpy_array(a))) ||
         gmpy_check(gm_array_check_alive(gmpy_array(b))))
-        return NULL;
+        return nullptr;
     return PyBool_FromLong(gm_array_may_overlap(gmpy_array(a), gmpy_array(b)));
 }
 
@@ -221,19 +222,19 @@ static PyObject *shares_memory(PyObject *module, PyObject *arguments)
     PyObject *first, *second, *max_work;
     if (!PyArg_ParseTuple(arguments, "O!O!O", gmpy.matrix_type, &first, gmpy.matrix_type, &second,
                           &max_work))
-        return NULL;
+        return nullptr;
     const gm_array *a = gmpy_array(first), *b = gmpy_array(second);
     if (gmpy_check(gm_array_check_alive(a)) || gmpy_check(gm_array_check_alive(b)))
-        return NULL;
+        return nullptr;
     if (!gm_array_may_overlap(a, b))
         Py_RETURN_FALSE;
     /* A deferred buffer has no address yet, and within one buffer any origin will do. */
     bool is_one_buffer = a->buffer == b->buffer;
     PyObject *x = outline(a, is_one_buffer ? (void *)a->buffer : a->buffer->block->handle);
     PyObject *y =
-        x ? outline(b, is_one_buffer ? (void *)a->buffer : b->buffer->block->handle) : NULL;
+        x ? outline(b, is_one_buffer ? (void *)a->buffer : b->buffer->block->handle) : nullptr;
     PyObject *answer =
-        y ? PyObject_CallMethod(gmpy.numpy, "shares_memory", "OOO", x, y, max_work) : NULL;
+        y ? PyObject_CallMethod(gmpy.numpy, "shares_memory", "OOO", x, y, max_work) : nullptr;
     Py_XDECREF(x);
     Py_XDECREF(y);
     return answer;
@@ -260,5 +261,5 @@ PyMethodDef gmpy_view_functions[] = {
     {"_remap", remap, METH_VARARGS,
      "_remap(a, shape, masks, writable, /)\n--\n\nA view in which each axis steps along all of a's "
      "axes in its bit mask at once."},
-    {0},
+    {},
 };

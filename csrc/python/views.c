@@ -6,9 +6,9 @@ PyObject *gmpy_view(PyObject *base, gm_dtype dtype, const gm_layout *layout)
     const gmpy_matrix *whole = (gmpy_matrix *)base;
     gm_array array = {whole->array.buffer, dtype, *layout};
     if (gmpy_check(gm_array_check_alive(&whole->array)))
-        return NULL;
+        return nullptr;
     if (whole->is_scalar && layout->ndim) /* as in NumPy, this is a new array that can be written */
-        return gmpy_copy(&array, dtype, NULL);
+        return gmpy_copy(&array, dtype, nullptr);
     array.buffer->owners++;
     gmpy_matrix *view = (gmpy_matrix *)gmpy_wrap(&array);
     if (view) {
@@ -24,7 +24,7 @@ static PyObject *fitted_view(PyObject *base, gm_dtype dtype, const gm_layout *la
     gm_array array = {gmpy_array(base)->buffer, dtype, *layout};
     if (!gm_buffer_fits(array.buffer, layout, gm_itemsize(dtype)) &&
         GMPY_RUN(gm_array_context(&array), gm_array_make_fit(&array)))
-        return NULL;
+        return nullptr;
     return gmpy_view(base, dtype, layout);
 }
 
@@ -63,7 +63,7 @@ static PyObject *matrix_swapaxes(PyObject *self, PyObject *arguments)
     int axis, other, ndim = gmpy_array(self)->layout.ndim;
     if (!PyArg_UnpackTuple(arguments, "swapaxes", 2, 2, &first, &second) ||
         gmpy_parse_axis(&axis, first, ndim) || gmpy_parse_axis(&other, second, ndim))
-        return NULL;
+        return nullptr;
     return swapped(self, axis, other);
 }
 
@@ -77,10 +77,10 @@ static PyObject *matrix_transpose(PyObject *self, PyObject *arguments)
 {
     PyObject *given = sequence_in(arguments);
     if (!PyTuple_Size(arguments) || given == Py_None)
-        return matrix_T(self, NULL);
+        return matrix_T(self, nullptr);
     gm_order order;
     return gmpy_parse_permutation(&order, given, gmpy_array(self)->layout.ndim)
-               ? NULL
+               ? nullptr
                : gmpy_permuted(self, &order);
 }
 
@@ -90,7 +90,7 @@ PyObject *gmpy_squeeze(PyObject *self, PyObject *chosen)
     gm_layout_copy(&layout, &gmpy_array(self)->layout);
     gm_axes axes;
     if (gmpy_parse_axes(&axes, chosen, layout.ndim))
-        return NULL;
+        return nullptr;
     for (int axis = layout.ndim - 1; axis >= 0; axis--) {
         if (axes >> axis & 1 && layout.shape[axis] == 1)
             gm_layout_remove(&layout, axis);
@@ -111,7 +111,7 @@ static PyObject *matrix_squeeze(PyObject *self, PyObject *arguments, PyObject *k
     return PyArg_ParseTupleAndKeywords(arguments, keywords, "|O:squeeze", GMPY_KEYWORDS("axis"),
                                        &axes)
                ? gmpy_squeeze(self, axes)
-               : NULL;
+               : nullptr;
 }
 
 static int complete_shape(gm_layout *shape, const gm_array *array)
@@ -143,7 +143,7 @@ static PyObject *reshape(PyObject *self, gm_layout shape, const gm_order *walk, 
     gm_array from = *gmpy_array(self);
     int itemsize = gm_itemsize(from.dtype);
     if (complete_shape(&shape, &from))
-        return NULL;
+        return nullptr;
     gm_order c = gm_order_c(), reversed = gm_order_f(shape.ndim);
     gm_layout_permute(&from.layout, walk);
     gm_layout result = shape;
@@ -159,7 +159,7 @@ static PyObject *reshape(PyObject *self, gm_layout shape, const gm_order *walk, 
     else if ((base = gmpy_copy(&from, from.dtype, &c)))
         gm_layout_reshape(&result, &gmpy_array(base)->layout, itemsize);
     else
-        return NULL;
+        return nullptr;
     if (backwards)
         gm_layout_permute(&result, &reversed);
     PyObject *view = fitted_view(base, from.dtype, &result);
@@ -171,7 +171,7 @@ static PyObject *matrix_reshape(PyObject *self, PyObject *arguments, PyObject *k
 {
     const gm_array *array = gmpy_array(self);
     const char *letter = "C";
-    PyObject *copy = Py_None, *none = keywords ? PyTuple_New(0) : NULL;
+    PyObject *copy = Py_None, *none = keywords ? PyTuple_New(0) : nullptr;
     int parsed = !keywords || (none && PyArg_ParseTupleAndKeywords(none, keywords, "|$zO:reshape",
                                                                    GMPY_KEYWORDS("order", "copy"),
                                                                    &letter, &copy));
@@ -180,12 +180,12 @@ static PyObject *matrix_reshape(PyObject *self, PyObject *arguments, PyObject *k
     gm_order walk;
     if (!parsed || gmpy_parse_shape(&shape, sequence_in(arguments)) ||
         gmpy_parse_order(&walk, letter ? letter : "C", &array->layout, gm_itemsize(array->dtype)))
-        return NULL;
+        return nullptr;
     char order = gmpy_order_letter(letter, 'C');
     if (order == 'K')
         return PyErr_Format(PyExc_ValueError, "order 'K' is not permitted for reshaping");
     int copies = copy == Py_None ? 0 : PyObject_IsTrue(copy);
-    return copies < 0 ? NULL
+    return copies < 0 ? nullptr
                       : reshape(self, shape, &walk, order == 'F' || walk.axes[0],
                                 copy == Py_None ? IF_NEEDED
                                 : copies        ? ALWAYS
@@ -202,7 +202,7 @@ static PyObject *flat(PyObject *self, PyObject *arguments, PyObject *keywords, c
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, format, GMPY_KEYWORDS("order"),
                                      &letter) ||
         gmpy_parse_order(&walk, letter ? letter : "C", &array->layout, itemsize))
-        return NULL;
+        return nullptr;
     bool shares = may_share && gm_layout_is_packed(&array->layout, itemsize, &walk);
     return reshape(self, (gm_layout){.ndim = 1, .shape = {gm_array_size(array)}}, &walk, false,
                    shares ? IF_NEEDED : ALWAYS);
@@ -227,8 +227,8 @@ static PyObject *matrix_part(PyObject *self, void *is_imaginary)
         layout.offset += is_imaginary ? gm_itemsize(dtype) : 0;
         return gmpy_view(self, dtype, &layout);
     }
-    gm_term zero = gm_term_scalar((gm_scalar){{0, 0}}, dtype);
-    gmpy_matrix *zeros = (gmpy_matrix *)gmpy_evaluate(gm_array_context(array), &zero, NULL);
+    gm_term zero = gm_term_scalar((gm_scalar){}, dtype);
+    gmpy_matrix *zeros = (gmpy_matrix *)gmpy_evaluate(gm_array_context(array), &zero, nullptr);
     if (zeros) {
         gm_layout_broadcast(&zeros->array.layout, &layout);
         zeros->is_readonly = true;
@@ -256,7 +256,7 @@ static PyObject *matrix_view(PyObject *self, PyObject *arguments, PyObject *keyw
                                      &descr) ||
         gmpy_parse_dtype(&dtype, descr) ||
         gmpy_check(gm_context_check_dtype(gm_array_context(array), dtype)))
-        return NULL;
+        return nullptr;
     gm_layout layout = array->layout;
     int64_t before = gm_itemsize(array->dtype), after = gm_itemsize(dtype),
             misalignment = layout.offset % after;
@@ -280,11 +280,11 @@ static PyObject *matrix_view(PyObject *self, PyObject *arguments, PyObject *keyw
 }
 
 PyGetSetDef gmpy_view_attributes[] = {
-    {"T", matrix_T, NULL, "A view with the axes reversed.", NULL},
-    {"mT", matrix_mT, NULL, "A view with the last two axes swapped.", NULL},
-    {"real", matrix_part, matrix_set_part, "A view of the real parts.", NULL},
+    {"T", matrix_T, nullptr, "A view with the axes reversed.", nullptr},
+    {"mT", matrix_mT, nullptr, "A view with the last two axes swapped.", nullptr},
+    {"real", matrix_part, matrix_set_part, "A view of the real parts.", nullptr},
     {"imag", matrix_part, matrix_set_part, "A view of the imaginary parts.", (void *)1},
-    {0},
+    {},
 };
 
 PyMethodDef gmpy_view_methods[] = {
@@ -304,5 +304,5 @@ PyMethodDef gmpy_view_methods[] = {
                        "they are contiguous."),
     GMPY_WITH_KEYWORDS("flatten", matrix_flatten,
                        "flatten($self, /, order='C')\n--\n\nA copy in one dimension."),
-    {0},
+    {},
 };

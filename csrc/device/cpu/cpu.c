@@ -19,7 +19,7 @@ static gm_status cpu_alloc(gm_device *device, void **handle, int64_t nbytes)
     for (int i = 0; i < SPARES; i++) {
         if (spares[i].nbytes == nbytes) {
             *handle = spares[i].memory;
-            spares[i].memory = NULL;
+            spares[i].memory = nullptr;
             spares[i].nbytes = 0;
             return GM_OK;
         }

@@ -28,7 +28,7 @@ gm_status gm_cpu_load(gm_device *device, gm_kernel *kernel, const gm_text *binar
         file >= 0 && write(file, binary->data, binary->length) == (ssize_t)binary->length;
     gm_status status =
         is_written
-            ? gm_library_load((void *)&kernel->function, path, (const char *const[]){name, NULL})
+            ? gm_library_load((void *)&kernel->function, path, (const char *const[]){name, nullptr})
             : gm_fail(GM_ERR_RUNTIME, "cannot write %s: %s", path, strerror(errno));
     if (file >= 0) {
         close(file);

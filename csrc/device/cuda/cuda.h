@@ -19,7 +19,7 @@ typedef struct {
     gm_device base;
     CUcontext context;
     CUcontext displaced;          /* another library's context, current before `enter` */
-    CUstream stream, side_stream; /* the selected queue, NULL for the main one; and the other */
+    CUstream stream, side_stream; /* the selected queue, null for the main one; and the other */
     CUevent fences[GM_FENCES], stamps[GM_STAMPS];
     int architecture; /* 90 for compute capability 9.0 */
     int driver_major;
@@ -32,7 +32,7 @@ typedef struct {
 /* Finds one of NVIDIA's libraries, and loads it as gm_library_load does. */
 gm_status gm_cuda_load(void *table, const gm_cuda *, const char *library, const char *const *names);
 #define GM_CUDA_LOAD(table, cuda, library, FUNCTIONS) \
-    gm_cuda_load(table, cuda, library, (const char *const[]){FUNCTIONS(GM_SYMBOL_NAME) NULL})
+    gm_cuda_load(table, cuda, library, (const char *const[]){FUNCTIONS(GM_SYMBOL_NAME) nullptr})
 
 cudaDataType gm_cuda_type(gm_dtype);
 
@@ -40,7 +40,7 @@ static inline void *gm_cuda_matrix(const gm_columns *stack, int64_t index)
 {
     return stack->start.handle
                ? (char *)stack->start.handle + stack->start.offset + index * stack->batch_stride
-               : NULL;
+               : nullptr;
 }
 
 gm_status gm_cuda_open_compiler(gm_device *);

@@ -35,9 +35,9 @@ static gm_status make_plan(gm_cuda_plan *out, const gm_fourier_plan *wanted)
     GM_TRY(check(cufft.cufftCreate(&out->handle)));
     gm_status status = check(cufft.cufftSetAutoAllocation(out->handle, false));
     if (!status)
-        status = check(cufft.cufftMakePlanMany64(out->handle, (int)wanted->rank, lengths, NULL, 1,
-                                                 0, NULL, 1, 0, type_of(wanted), wanted->batch,
-                                                 &out->scratch_bytes));
+        status = check(cufft.cufftMakePlanMany64(out->handle, (int)wanted->rank, lengths, nullptr,
+                                                 1, 0, nullptr, 1, 0, type_of(wanted),
+                                                 wanted->batch, &out->scratch_bytes));
     if (status)
         cufft.cufftDestroy(out->handle);
     return status;
@@ -56,7 +56,7 @@ static gm_status bring_forward(gm_cuda *cuda, const gm_fourier_plan *wanted)
     } else {
         GM_TRY(make_plan(&plan, wanted));
         if (place == GM_COUNT(cuda->plans)) {
-            cuda->base.ops->wait(&cuda->base);
+            (void)cuda->base.ops->wait(&cuda->base);
             cufft.cufftDestroy(cuda->plans[--place].handle);
         }
         cuda->plan_count = place + 1;

@@ -44,8 +44,9 @@ static gm_status reserve(job *work, cusolverStatus_t sized)
 /* Asks for the size of the scratch memory and then runs, for routines whose two calls begin alike.
  */
 #define RUN(function, info, ...)                                                                 \
-    GM_TRY(reserve(work, solver.function##_bufferSize(work->handle, NULL, __VA_ARGS__, SIZES))); \
-    return check(solver.function(work->handle, NULL, __VA_ARGS__, SCRATCH, work->data[info]))
+    GM_TRY(                                                                                      \
+        reserve(work, solver.function##_bufferSize(work->handle, nullptr, __VA_ARGS__, SIZES))); \
+    return check(solver.function(work->handle, nullptr, __VA_ARGS__, SCRATCH, work->data[info]))
 
 static gm_status form_q(job *work, int m, int n)
 {
@@ -79,12 +80,12 @@ static gm_status run_one(job *work)
     signed char sides = (signed char)"NSA"[call->option % 3];
     switch (call->routine) {
     case GM_LU:
-        GM_TRY(reserve(work, solver.cusolverDnXgetrf_bufferSize(work->handle, NULL, m, n, MATRIX(0),
-                                                                work->type, SIZES)));
-        return check(solver.cusolverDnXgetrf(work->handle, NULL, m, n, MATRIX(0), work->data[1],
+        GM_TRY(reserve(work, solver.cusolverDnXgetrf_bufferSize(work->handle, nullptr, m, n,
+                                                                MATRIX(0), work->type, SIZES)));
+        return check(solver.cusolverDnXgetrf(work->handle, nullptr, m, n, MATRIX(0), work->data[1],
                                              work->type, SCRATCH, work->data[2]));
     case GM_LU_SOLVE:
-        return check(solver.cusolverDnXgetrs(work->handle, NULL, CUBLAS_OP_N, n,
+        return check(solver.cusolverDnXgetrs(work->handle, nullptr, CUBLAS_OP_N, n,
                                              call->operands[2].columns, MATRIX(0), work->data[1],
                                              MATRIX(2), work->data[3]));
     case GM_CHOLESKY:
@@ -97,8 +98,8 @@ static gm_status run_one(job *work)
         RUN(cusolverDnXsyevd, 2, vectors, CUBLAS_FILL_MODE_LOWER, n, MATRIX(0), work->real_type,
             work->data[1], work->type);
     case GM_EIGH_STACK:
-#define STACK                                                                           \
-    work->handle, NULL, vectors, CUBLAS_FILL_MODE_LOWER, n, MATRIX(0), work->real_type, \
+#define STACK                                                                              \
+    work->handle, nullptr, vectors, CUBLAS_FILL_MODE_LOWER, n, MATRIX(0), work->real_type, \
         work->data[1], work->type
         GM_TRY(reserve(work, solver.cusolverDnXsyevBatched_bufferSize(STACK, SIZES, call->batch)));
         return check(solver.cusolverDnXsyevBatched(STACK, SCRATCH, work->data[2], call->batch));
@@ -107,7 +108,7 @@ static gm_status run_one(job *work)
             work->data[1], MATRIX(2), MATRIX(3), work->type);
     default:
         RUN(cusolverDnXgeev, 3, CUSOLVER_EIG_MODE_NOVECTOR, vectors, n, MATRIX(0), work->type,
-            work->data[1], work->type, NULL, 1, MATRIX(2), work->type);
+            work->data[1], work->type, nullptr, 1, MATRIX(2), work->type);
     }
 }
 

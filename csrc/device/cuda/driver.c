@@ -80,7 +80,7 @@ static gm_status cuda_alloc(gm_device *device, void **handle, int64_t nbytes)
 
 static void cuda_release(gm_device *device, void *handle, int64_t nbytes)
 {
-    driver.cuStreamSynchronize(NULL); /* queued work may still use the block */
+    driver.cuStreamSynchronize(nullptr); /* queued work may still use the block */
     driver.cuMemFree_v2((uintptr_t)handle);
 }
 
@@ -91,7 +91,7 @@ static gm_status cuda_memory(gm_device *device, int64_t *free_bytes, int64_t *to
 
 static gm_status cuda_set_all_bits(gm_device *device, void *handle, int64_t nbytes)
 {
-    return CALL(cuMemsetD8Async, (uintptr_t)handle, 0xff, (size_t)nbytes, NULL);
+    return CALL(cuMemsetD8Async, (uintptr_t)handle, 0xff, (size_t)nbytes, nullptr);
 }
 
 static gm_status cuda_pin(gm_device *device, void *host, int64_t nbytes)
@@ -129,7 +129,7 @@ static gm_status cuda_select_queue(gm_device *device, gm_queue queue)
     gm_cuda *cuda = (gm_cuda *)device;
     if (queue == GM_QUEUE_SIDE && !cuda->side_stream)
         GM_TRY(CALL(cuStreamCreate, &cuda->side_stream, CU_STREAM_NON_BLOCKING));
-    cuda->stream = queue == GM_QUEUE_SIDE ? cuda->side_stream : NULL;
+    cuda->stream = queue == GM_QUEUE_SIDE ? cuda->side_stream : nullptr;
     return GM_OK;
 }
 
@@ -212,7 +212,7 @@ static gm_status cuda_wait(gm_device *device)
 
 static gm_status cuda_stamp(gm_device *device, int number)
 {
-    return record(&((gm_cuda *)device)->stamps[number], 0, NULL);
+    return record(&((gm_cuda *)device)->stamps[number], 0, nullptr);
 }
 
 static gm_status cuda_time_between(gm_device *device, int first, int second, double *seconds)
@@ -251,8 +251,8 @@ static gm_status link_with(gm_text *binary, CUlinkState linker, const gm_text *i
     void *linked;
     size_t nbytes;
     GM_TRY(CALL(cuLinkAddData_v2, linker, is_ptx ? CU_JIT_INPUT_PTX : CU_JIT_INPUT_CUBIN,
-                image->data, image->length, "module", 0, NULL, NULL));
-    GM_TRY(CALL(cuLinkAddFile_v2, linker, CU_JIT_INPUT_LIBRARY, library, 0, NULL, NULL));
+                image->data, image->length, "module", 0, nullptr, nullptr));
+    GM_TRY(CALL(cuLinkAddFile_v2, linker, CU_JIT_INPUT_LIBRARY, library, 0, nullptr, nullptr));
     GM_TRY(CALL(cuLinkComplete, linker, &linked, &nbytes));
     char *room = gm_text_extend(binary, nbytes);
     if (!room)
@@ -266,7 +266,7 @@ gm_status gm_cuda_link(gm_text *binary, const gm_cuda *cuda, const gm_text *imag
     char library[PATH_MAX];
     CUlinkState linker;
     GM_TRY(gm_host.find_library(library, sizeof library, "cudadevrt", cuda->driver_major));
-    GM_TRY(CALL(cuLinkCreate_v2, 0, NULL, NULL, &linker));
+    GM_TRY(CALL(cuLinkCreate_v2, 0, nullptr, nullptr, &linker));
     gm_status status = link_with(binary, linker, image, is_ptx, library);
     driver.cuLinkDestroy(linker);
     return status;
@@ -298,7 +298,7 @@ static gm_status cuda_launch_function(gm_device *device, const gm_kernel *kernel
     const unsigned *groups = grid->groups, *threads = grid->threads;
     CUlaunchConfig config = {groups[0],  groups[1],  groups[2],         threads[0],
                              threads[1], threads[2], grid->shared_bytes};
-    return CALL(cuLaunchKernelEx, &config, kernel->function, (void **)values, NULL);
+    return CALL(cuLaunchKernelEx, &config, kernel->function, (void **)values, nullptr);
 }
 
 static gm_status cuda_load(gm_device *device, gm_kernel *kernel, const gm_text *binary,
@@ -323,9 +323,9 @@ static gm_status cuda_launch(gm_device *device, const gm_kernel *kernel, const g
     /* See begin_kernel in kernels/cuda/prelude.cu. */
     CUlaunchAttribute overlap = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, {{1}}};
     CUlaunchConfig config = {
-        (unsigned)launch->groups,       1,    1,        (unsigned)launch->threads, 1, 1,
-        (unsigned)kernel->shared_bytes, NULL, &overlap, kernel->starts_early};
-    return CALL(cuLaunchKernelEx, &config, kernel->function, arguments, NULL);
+        (unsigned)launch->groups,       1,       1,        (unsigned)launch->threads, 1, 1,
+        (unsigned)kernel->shared_bytes, nullptr, &overlap, kernel->starts_early};
+    return CALL(cuLaunchKernelEx, &config, kernel->function, arguments, nullptr);
 }
 
 static const gm_device_ops cuda_ops = {

@@ -54,7 +54,7 @@ static gm_status fetch(gm_text *out, nvrtcProgram program, size_getter size, dat
 static gm_status run_compiler(nvrtcProgram program, const target *target, const char *const *given)
 {
     /* Contraction is off because it would make a result's bits depend on what was fused. */
-    static const char *const ours[] = {"--fmad=false", "-w", "-default-device", NULL};
+    static const char *const ours[] = {"--fmad=false", "-w", "-default-device", nullptr};
     int major, minor, count = 0, given_count = 0;
     GM_TRY(check(nvrtc.nvrtcVersion(&major, &minor)));
     const char *const *chosen = given ? given : ours;
@@ -73,7 +73,7 @@ static gm_status run_compiler(nvrtcProgram program, const target *target, const 
 
     if (!nvrtc.nvrtcCompileProgram(program, count, options))
         return GM_OK;
-    gm_text log = {0};
+    gm_text log = {};
     if (!fetch(&log, program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog))
         gm_set_message("NVRTC could not compile a kernel:\n%s", log.data);
     gm_text_release(&log);
@@ -101,7 +101,7 @@ static gm_status finish_module(gm_text *binary, const gm_cuda *cuda, nvrtcProgra
         is_relocatable |= !strcmp(*option, "-rdc=true");
     if (!is_relocatable)
         return fetch_image(binary, program, target);
-    gm_text image = {0};
+    gm_text image = {};
     gm_status status = fetch_image(&image, program, target);
     if (!status)
         status = gm_cuda_link(binary, cuda, &image, target->is_ptx);
@@ -126,14 +126,14 @@ gm_status gm_cuda_open_compiler(gm_device *device)
     const gm_cuda *cuda = (gm_cuda *)device;
     if (!nvrtc.nvrtcVersion)
         GM_TRY(GM_CUDA_LOAD(&nvrtc, cuda, "nvrtc", GM_NVRTC_FUNCTIONS));
-    return choose_target(&(target){0}, cuda);
+    return choose_target(&(target){}, cuda);
 }
 
 gm_status gm_cuda_compile(gm_device *device, gm_text *binary, const gm_unit *unit)
 {
     const gm_cuda *cuda = (gm_cuda *)device;
     nvrtcProgram program;
-    GM_TRY(check(nvrtc.nvrtcCreateProgram(&program, unit->text, "gpumat.cu", 0, NULL, NULL)));
+    GM_TRY(check(nvrtc.nvrtcCreateProgram(&program, unit->text, "gpumat.cu", 0, nullptr, nullptr)));
     gm_status status = build(binary, cuda, program, unit);
     nvrtc.nvrtcDestroyProgram(&program);
     return status;

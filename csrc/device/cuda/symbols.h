@@ -79,7 +79,7 @@
     X(CUresult, cuDevicePrimaryCtxRetain, (CUcontext *, CUdevice)) \
     X(CUresult, cuCtxGetCurrent, (CUcontext *)) \
     X(CUresult, cuCtxSetCurrent, (CUcontext)) \
-    X(CUresult, cuCtxSynchronize, (void)) \
+    X(CUresult, cuCtxSynchronize, ()) \
     X(CUresult, cuMemGetInfo_v2, (size_t *, size_t *)) \
     X(CUresult, cuMemAlloc_v2, (CUdeviceptr *, size_t)) \
     X(CUresult, cuMemFree_v2, (CUdeviceptr)) \

@@ -41,7 +41,7 @@ static gm_status check(cl_int result, const char *function)
 }
 
 #define CALL(function, ...) check(cl.function(__VA_ARGS__), #function)
-#define NO_EVENTS 0, NULL, NULL
+#define NO_EVENTS 0, nullptr, nullptr
 
 /* For the functions that return an object and report through their last argument. */
 #define CREATE(object, function, ...)                 \
@@ -57,7 +57,7 @@ static gm_status opencl_alloc(gm_device *device, void **handle, int64_t nbytes)
     if (nbytes > self->total_bytes - self->allocated_bytes)
         return gm_fail(GM_ERR_MEMORY, "out of device memory");
     cl_mem buffer;
-    CREATE(buffer, clCreateBuffer, self->context, CL_MEM_READ_WRITE, (size_t)nbytes, NULL);
+    CREATE(buffer, clCreateBuffer, self->context, CL_MEM_READ_WRITE, (size_t)nbytes, nullptr);
     /* Drivers allocate on first use; this makes a failure happen here, where it can be handled. */
     gm_status status = CALL(clEnqueueMigrateMemObjects, self->queue, 1, &buffer,
                             CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, NO_EVENTS);
@@ -98,7 +98,7 @@ static gm_status opencl_alloc_staging(gm_device *device, void **host, int64_t nb
     const opencl *self = (opencl *)device;
     cl_mem buffer;
     CREATE(buffer, clCreateBuffer, self->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR,
-           (size_t)nbytes, NULL);
+           (size_t)nbytes, nullptr);
     /* A blocking map would wait for running kernels where Ctrl-C cannot end it. */
     cl_int result;
     void *mapped = cl.clEnqueueMapBuffer(self->queue, buffer, false, CL_MAP_READ | CL_MAP_WRITE, 0,
@@ -153,8 +153,8 @@ static gm_status opencl_set_fence(gm_device *device, int fence)
     opencl *self = (opencl *)device;
     if (self->fences[fence])
         cl.clReleaseEvent(self->fences[fence]);
-    self->fences[fence] = NULL;
-    GM_TRY(CALL(clEnqueueMarkerWithWaitList, self->queue, 0, NULL, &self->fences[fence]));
+    self->fences[fence] = nullptr;
+    GM_TRY(CALL(clEnqueueMarkerWithWaitList, self->queue, 0, nullptr, &self->fences[fence]));
     return CALL(clFlush, self->queue);
 }
 
@@ -164,7 +164,7 @@ static gm_status opencl_query_fence(gm_device *device, int fence, bool *has_pass
     cl_int state = CL_COMPLETE;
     if (event)
         GM_TRY(CALL(clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state,
-                    NULL));
+                    nullptr));
     *has_passed = state == CL_COMPLETE;
     return state < 0 ? check(state, "work on the device") : GM_OK;
 }
@@ -173,7 +173,7 @@ static gm_status opencl_queue_behind(gm_device *device, int fence)
 {
     const opencl *self = (opencl *)device;
     const cl_event *event = &self->fences[fence];
-    return *event ? CALL(clEnqueueBarrierWithWaitList, self->queue, 1, event, NULL) : GM_OK;
+    return *event ? CALL(clEnqueueBarrierWithWaitList, self->queue, 1, event, nullptr) : GM_OK;
 }
 
 static gm_status opencl_wait(gm_device *device)
@@ -183,14 +183,15 @@ static gm_status opencl_wait(gm_device *device)
 
 static gm_status build(const opencl *self, cl_program program)
 {
-    cl_int result = cl.clBuildProgram(program, 1, &self->id, self->options, NULL, NULL);
+    cl_int result = cl.clBuildProgram(program, 1, &self->id, self->options, nullptr, nullptr);
     if (!result)
         return GM_OK;
     size_t nbytes = 0;
-    gm_text log = {0};
-    cl.clGetProgramBuildInfo(program, self->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &nbytes);
+    gm_text log = {};
+    cl.clGetProgramBuildInfo(program, self->id, CL_PROGRAM_BUILD_LOG, 0, nullptr, &nbytes);
     if (gm_text_extend(&log, nbytes))
-        cl.clGetProgramBuildInfo(program, self->id, CL_PROGRAM_BUILD_LOG, nbytes, log.data, NULL);
+        cl.clGetProgramBuildInfo(program, self->id, CL_PROGRAM_BUILD_LOG, nbytes, log.data,
+                                 nullptr);
     gm_set_message("OpenCL could not compile a kernel (error %d):\n%s", result,
                    log.data ? log.data : "");
     gm_text_release(&log);
@@ -201,11 +202,13 @@ static gm_status build_binary(gm_text *binary, const opencl *self, cl_program pr
 {
     GM_TRY(build(self, program));
     size_t nbytes;
-    GM_TRY(CALL(clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES, sizeof nbytes, &nbytes, NULL));
+    GM_TRY(
+        CALL(clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES, sizeof nbytes, &nbytes, nullptr));
     char *room = gm_text_extend(binary, nbytes);
     if (!room)
         return gm_fail_host_memory();
-    return CALL(clGetProgramInfo, program, CL_PROGRAM_BINARIES, sizeof room, (void *)&room, NULL);
+    return CALL(clGetProgramInfo, program, CL_PROGRAM_BINARIES, sizeof room, (void *)&room,
+                nullptr);
 }
 
 static gm_status opencl_compile(gm_device *device, gm_text *binary, const gm_unit *unit)
@@ -213,7 +216,7 @@ static gm_status opencl_compile(gm_device *device, gm_text *binary, const gm_uni
     const char *source = unit->text;
     const opencl *self = (opencl *)device;
     cl_program program;
-    CREATE(program, clCreateProgramWithSource, self->context, 1, &source, NULL);
+    CREATE(program, clCreateProgramWithSource, self->context, 1, &source, nullptr);
     gm_status status = build_binary(binary, self, program);
     cl.clReleaseProgram(program);
     return status;
@@ -226,7 +229,7 @@ static gm_status opencl_load(gm_device *device, gm_kernel *kernel, const gm_text
     const unsigned char *bytes = (const unsigned char *)binary->data;
     cl_program program;
     CREATE(program, clCreateProgramWithBinary, self->context, 1, &self->id, &binary->length, &bytes,
-           NULL);
+           nullptr);
     gm_status status = build(self, program);
     if (!status) {
         cl_int result;
@@ -252,7 +255,7 @@ static gm_status opencl_launch(gm_device *device, const gm_kernel *kernel, const
                     (const void *)&launch->handles[i]));
     GM_TRY(CALL(clSetKernelArg, kernel->function, count, launch->params_bytes, launch->params));
     size_t threads = (size_t)launch->threads, all = threads * (size_t)launch->groups;
-    GM_TRY(CALL(clEnqueueNDRangeKernel, self->queue, kernel->function, 1, NULL, &all, &threads,
+    GM_TRY(CALL(clEnqueueNDRangeKernel, self->queue, kernel->function, 1, nullptr, &all, &threads,
                 NO_EVENTS));
     return CALL(clFlush, self->queue);
 }
@@ -303,7 +306,7 @@ static gm_status opencl_count(int *devices)
     }
     /* Some loaders cut this list short in place, and child processes would then lack platforms. */
     const char *listed = getenv("OCL_ICD_FILENAMES");
-    char *drivers = listed ? strdup(listed) : NULL;
+    char *drivers = listed ? strdup(listed) : nullptr;
     cl_device_id ids[MAX_DEVICES];
     *devices = list_devices(ids);
     if (drivers)
@@ -318,7 +321,7 @@ static gm_status describe(opencl *self)
     cl_ulong type, single, twice = 0;
     cl_uint alignment_bits;
 #define QUERY(name, variable) \
-    CALL(clGetDeviceInfo, self->id, name, sizeof(variable), &(variable), NULL)
+    CALL(clGetDeviceInfo, self->id, name, sizeof(variable), &(variable), nullptr)
     GM_TRY(QUERY(CL_DEVICE_NAME, device->model));
     GM_TRY(QUERY(CL_DRIVER_VERSION, device->driver));
     GM_TRY(QUERY(CL_DEVICE_TYPE, type));
@@ -336,16 +339,16 @@ static gm_status describe(opencl *self)
 
     /* PoCL 5.0's default method miscompiles some kernels that have barriers in loops. Version 3.1
      * gets them right, and complains about this setting. */
-    if (!device->is_gpu && strtol(device->driver, NULL, 10) >= 4)
+    if (!device->is_gpu && strtol(device->driver, nullptr, 10) >= 4)
         setenv("POCL_WORK_GROUP_METHOD", "cbs", 0);
 
-    CREATE(self->context, clCreateContext, NULL, 1, &self->id, NULL, NULL);
+    CREATE(self->context, clCreateContext, nullptr, 1, &self->id, nullptr, nullptr);
     return opencl_select_queue(device, GM_QUEUE_MAIN);
 }
 
 static gm_status opencl_open(gm_device **out, int index)
 {
-    cl_device_id ids[MAX_DEVICES] = {0};
+    cl_device_id ids[MAX_DEVICES] = {};
     list_devices(ids);
     opencl *self = calloc(1, sizeof *self);
     if (!self)

@@ -119,7 +119,7 @@ static gm_status loop_over_shortest_axis(const gm_product *product)
             gm_layout_narrow(layouts[j], shortest, i, 1);
             gm_layout_remove(layouts[j], shortest);
         }
-        GM_TRY(run_stacks(&part, NULL));
+        GM_TRY(run_stacks(&part, nullptr));
     }
     return GM_OK;
 }
@@ -132,7 +132,7 @@ static gm_status run_with_restacked(const gm_product *product, bool restacks_a)
         gm_array_temporary(input, gm_array_context(&original), original.dtype, &original.layout));
     gm_status status = gm_copy(input, &original);
     if (!status)
-        status = run_stacks(&copied, NULL);
+        status = run_stacks(&copied, nullptr);
     gm_array_release(input);
     return status;
 }
@@ -153,7 +153,7 @@ static gm_status run_stacks(const gm_product *product, const void *unused)
     if (copied * gm_itemsize(product->c.dtype) > (double)largest_restacked_bytes)
         return loop_over_shortest_axis(product);
     return has_c ? run_with_restacked(product, !has_a)
-                 : gm_product_through_temporary(product, run_stacks, NULL);
+                 : gm_product_through_temporary(product, run_stacks, nullptr);
 }
 
 static gm_status run(const gm_product *product, const void *unused)
@@ -172,7 +172,7 @@ static gm_status run(const gm_product *product, const void *unused)
         shape.shape[ndim - 1] = layouts[i]->shape[layouts[i]->ndim - 1];
         gm_layout_broadcast(layouts[i], &shape);
     }
-    return run_stacks(&full, NULL);
+    return run_stacks(&full, nullptr);
 }
 
 /* Replaces the input with a copy of the right type, if it has another. `copy` then owns that. */
@@ -199,8 +199,8 @@ static gm_status convert_and_run(gm_array copies[2], gm_product *product, gm_dty
     GM_TRY(gm_begin_write(&product->c));
     if (product->c.dtype != dtype || gm_array_may_overlap(&product->c, &product->a) ||
         gm_array_may_overlap(&product->c, &product->b))
-        return gm_product_through_temporary(product, run, NULL);
-    return run(product, NULL);
+        return gm_product_through_temporary(product, run, nullptr);
+    return run(product, nullptr);
 }
 
 gm_status gm_matmul_into(const gm_array *c, const gm_matmul *matmul)
@@ -213,7 +213,7 @@ gm_status gm_matmul_into(const gm_array *c, const gm_matmul *matmul)
     GM_TRY(gm_array_check_alive(c));
     gm_dtype scalars = gm_compute_dtype(matmul->dtype);
     if (!gm_array_size(c) || !gm_array_size(matmul->a))
-        return gm_product_blend(c, NULL, scalars, &matmul->alpha, &matmul->beta);
+        return gm_product_blend(c, nullptr, scalars, &matmul->alpha, &matmul->beta);
 
     gm_product product = {*matmul->a,   *matmul->b,        *c,   matmul->alpha,
                           matmul->beta, matmul->precision, false};
@@ -232,7 +232,7 @@ gm_status gm_matmul_into(const gm_array *c, const gm_matmul *matmul)
     }
 
     gm_array copies[2];
-    copies[0].buffer = copies[1].buffer = NULL;
+    copies[0].buffer = copies[1].buffer = nullptr;
     gm_status status = convert_and_run(copies, &product, matmul->dtype);
     gm_array_release(&copies[0]);
     gm_array_release(&copies[1]);

@@ -23,7 +23,7 @@ static gm_status forced(decision *out, const gm_product *product, const gm_devic
         size_t length = strlen(paths[i]->name);
         if (strncmp(setting, paths[i]->name, length) != 0)
             continue;
-        out->choice.shape = setting[length] ? (int)strtol(setting + length, NULL, 10) : -1;
+        out->choice.shape = setting[length] ? (int)strtol(setting + length, nullptr, 10) : -1;
         out->path = paths[i];
         return isfinite(paths[i]->estimate(&out->choice, product, device)) ? GM_OK : GM_DECLINED;
     }

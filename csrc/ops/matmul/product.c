@@ -47,8 +47,7 @@ double gm_product_memory_seconds(const gm_product *product, const gm_device *dev
 gm_status gm_product_blend(const gm_array *c, const gm_array *plain, gm_dtype dtype,
                            const gm_scalar *alpha, const gm_scalar *beta)
 {
-    gm_term fresh =
-        plain ? gm_term_array(plain, dtype) : gm_term_scalar((gm_scalar){{0, 0}}, dtype);
+    gm_term fresh = plain ? gm_term_array(plain, dtype) : gm_term_scalar((gm_scalar){}, dtype);
     gm_term old = gm_term_array(c, dtype), by_alpha = gm_term_scalar(*alpha, dtype),
             by_beta = gm_term_scalar(*beta, dtype);
     gm_term scaled = gm_scalar_equals(dtype, alpha, 1) || !plain

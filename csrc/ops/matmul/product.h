@@ -28,7 +28,7 @@ bool gm_product_is_plain(const gm_product *);
 typedef gm_status (*gm_product_runner)(const gm_product *, const void *choice);
 gm_status gm_product_through_temporary(const gm_product *, gm_product_runner, const void *choice);
 
-/* c <- alpha * plain + beta * c, with scalars of `dtype`. A NULL `plain` stands for zeros. */
+/* c <- alpha * plain + beta * c, with scalars of `dtype`. A null `plain` stands for zeros. */
 gm_status gm_product_blend(const gm_array *c, const gm_array *plain, gm_dtype dtype,
                            const gm_scalar *alpha, const gm_scalar *beta);
 
@@ -56,9 +56,9 @@ extern const gm_path gm_path_vector, gm_path_direct, gm_path_tiled, gm_path_tens
 
 /* What the estimates assume of one processor, measured on an H100. Other GPUs have other numbers,
  * but much the same ratios between them. */
-#define GM_LAUNCH_SECONDS 3.5e-6
-#define GM_BYTES_PER_SECOND 22e9
-#define GM_INSTRUCTIONS_PER_SECOND 220e9
+constexpr double GM_LAUNCH_SECONDS = 3.5e-6;
+constexpr double GM_BYTES_PER_SECOND = 22e9;
+constexpr double GM_INSTRUCTIONS_PER_SECOND = 220e9;
 
 /* The host's launches overlap the device's work. The last term lets the lesser work break a tie. */
 static inline double gm_launch_seconds(int launches, double device_seconds)

@@ -25,7 +25,7 @@ static gm_tile_loads loads_of(const gm_tile_shape *shape, gm_dtype dtype)
 
 static double busy_seconds(const gm_tile_work *work, const gm_device *device)
 {
-    return 10. / work->splits;
+    return 10. / (double)work->splits;
 }
 
 static const gm_tiles tiles = {

@@ -182,7 +182,7 @@ static gm_status run(const gm_product *product, const void *choice)
         return gm_product_through_temporary(product, run, choice);
     operand operands[3];
     for (int i = 0; i < 3; i++)
-        operands[i].copy.buffer = NULL;
+        operands[i].copy.buffer = nullptr;
     gm_status status = prepare_and_call(&operands[0], &operands[1], &operands[2], product,
                                         ((const gm_choice *)choice)->shape);
     for (int i = 0; i < 3; i++)
