@@ -70,8 +70,11 @@ EVERY_KERNEL = """
     for dtype in ("bool", "int64", "float16", "float64", "complex128"):
         multiply("direct", dtype, 3, 3)
         multiply("tiled", dtype, 9, 9000)
-    for dtype in ("float32", "complex64") if os.environ["MOCK_ARCHITECTURE"] == "90" else ():
-        multiply("planes", dtype, 300, 9000)
+    if os.environ["MOCK_ARCHITECTURE"] == "90":
+        for dtype in ("float32", "complex64"):
+            multiply("planes", dtype, 300, 9000)
+        for shape in range(10):
+            multiply(f"tensor{shape}", "float16" if shape % 2 else "float64", 100, 50 * 2**shape)
     gm.compute([rng.permutation(2**17), gm.interp(x, x, x)])
     gm.synchronize()
 """

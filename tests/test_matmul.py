@@ -208,6 +208,33 @@ def test_long_k_with_a_small_result(dtype, monkeypatch):
 
 
 @needs_cuda
+@pytest.mark.parametrize("shape", range(10))
+@pytest.mark.parametrize("dtype", ["float16", "float64"])
+@pytest.mark.parametrize("depth", [20, 300, 3000])
+def test_each_tensor_shape_on_random_views(shape, dtype, depth, monkeypatch):
+    monkeypatch.setenv("GPUMAT_MATMUL", f"tensor{shape}")
+    seed = depth + shape + 10 * (dtype == "float16")
+    m, k, n = np.random.default_rng(seed).integers([2, depth // 2, 2], [200, depth, 200]).tolist()
+    check_random_product(seed, dtype, m, k, n)
+
+
+@needs_cuda
+@pytest.mark.parametrize("dtype", ["float16", "float64"])
+@pytest.mark.parametrize(("m", "k"), [(5, 70_001), (131, 2003), (515, 77)])
+def test_tensor_cores_keep_symmetry_and_special_values(dtype, m, k, monkeypatch):
+    monkeypatch.setenv("GPUMAT_MATMUL", "tensor")
+    a = (np.random.default_rng(k).standard_normal((m, k)) / k**0.5).astype(dtype)
+    a[1, -1], a[3, 0] = np.inf, np.nan
+    x, wide = up(a), a.astype("float64")
+    got = (x @ x.T).to_numpy()
+    np.testing.assert_array_equal(got, got.T)
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_allclose(
+            got, wide @ wide.T, 0, np.finfo(dtype).eps * (1 if dtype == "float16" else 30)
+        )
+
+
+@needs_cuda
 @pytest.mark.parametrize(
     ("path", "dtype"),
     [

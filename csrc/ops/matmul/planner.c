@@ -1,4 +1,4 @@
-/* Picks the path whose estimate is lowest. The choice depends on the shapes, types and device
+/* Picks the path whose estimate is lowest. The choice depends on the layouts, types and device
  * alone, so a program gives the same bits on every run. */
 #include <math.h>
 #include <stdlib.h>

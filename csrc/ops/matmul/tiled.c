@@ -49,19 +49,19 @@ static double busy_seconds(const gm_tile_work *work, const gm_device *device)
     return each * instructions / GM_INSTRUCTIONS_PER_SECOND + waves * rounds * round_seconds;
 }
 
-const gm_tiles gm_portable_tiles = {.recipe = {"gm_product_tiled", gm_tiles_write_kernel},
-                                    .source = gm_source_product_tile,
-                                    .shapes = shapes,
-                                    .shape_count = GM_COUNT(shapes),
-                                    .most_sum_bytes = 256,
-                                    .resident_groups = 3,
-                                    .largest_cluster = 1,
-                                    .loads_of = loads_of,
-                                    .busy_seconds = busy_seconds};
+gm_tiles gm_portable_tiles = {.recipe = {"gm_product_tiled", gm_tiles_write_kernel},
+                              .source = gm_source_product_tile,
+                              .shapes = shapes,
+                              .shape_count = GM_COUNT(shapes),
+                              .most_sum_bytes = 256,
+                              .resident_groups = 3,
+                              .largest_cluster = 1,
+                              .loads_of = loads_of,
+                              .busy_seconds = busy_seconds};
 
 static double estimate(gm_choice *choice, const gm_product *product, const gm_device *device)
 {
-    return gm_tiles_estimate(&gm_portable_tiles, choice, product, device);
+    return gm_tiles_estimate(&gm_portable_tiles, choice, &(gm_tile_work){product}, device);
 }
 
 const gm_path gm_path_tiled = {"tiled", estimate, gm_tiles_run, true};

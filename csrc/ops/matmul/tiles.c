@@ -1,3 +1,4 @@
+/* Choosing a shape of tile and the splits of k, and launching kernels/product_tiled.cl. */
 #include "ops/matmul/tiles.h"
 
 #include <math.h>
@@ -13,24 +14,24 @@ static int64_t tile_count(const gm_tile_shape *shape, const gm_extents *size)
            gm_pieces(size->n, gm_tile_columns(shape));
 }
 
-static double seconds_of(const gm_choice *choice, const gm_product *product,
-                         const gm_device *device)
+static double seconds_of(const gm_choice *choice, gm_tile_work *work, const gm_device *device)
 {
-    gm_extents size = gm_product_extents(product);
-    const gm_tile_shape *shape = &choice->tiles->shapes[choice->shape];
-    gm_tile_work work = {product, shape, tile_count(shape, &size) * choice->splits,
-                         gm_ceil_div(size.k, choice->splits), choice->splits};
-    double busy = choice->tiles->busy_seconds(&work, device),
-           memory = 0.85 * gm_product_memory_seconds(product, device);
+    gm_extents size = gm_product_extents(work->product);
+    work->shape = &choice->tiles->shapes[choice->shape];
+    work->splits = choice->splits;
+    work->groups = tile_count(work->shape, &size) * choice->splits;
+    work->depth = gm_ceil_div(size.k, choice->splits);
+    double busy = choice->tiles->busy_seconds(work, device),
+           memory = 0.85 * gm_product_memory_seconds(work->product, device);
     return gm_launch_seconds(1 + (choice->splits > choice->tiles->largest_cluster),
                              sqrt(busy * busy + memory * memory));
 }
 
-static double search(const gm_tiles *tiles, gm_choice *choice, const gm_product *product,
+static double search(const gm_tiles *tiles, gm_choice *choice, gm_tile_work *work,
                      const gm_device *device)
 {
-    gm_extents size = gm_product_extents(product);
-    gm_dtype dtype = product->c.dtype;
+    gm_extents size = gm_product_extents(work->product);
+    gm_dtype dtype = work->product->c.dtype;
     double best = INFINITY;
     int wanted = choice->shape;
     for (int i = 0; i < tiles->shape_count; i++) {
@@ -46,7 +47,7 @@ static double search(const gm_tiles *tiles, gm_choice *choice, const gm_product 
         for (int64_t splits = 1; splits <= gm_max(tiles->largest_cluster, filling);
              splits = splits < tiles->largest_cluster ? 2 * splits : gm_max(filling, splits + 1)) {
             gm_choice option = {i, splits, tiles};
-            double seconds = seconds_of(&option, product, device);
+            double seconds = seconds_of(&option, work, device);
             if (seconds < best) {
                 best = seconds;
                 *choice = option;
@@ -56,27 +57,27 @@ static double search(const gm_tiles *tiles, gm_choice *choice, const gm_product 
     return best;
 }
 
-/* The search takes a tenth as long as a small product, and programs repeat their shapes. */
-double gm_tiles_estimate(const gm_tiles *tiles, gm_choice *choice, const gm_product *product,
+double gm_tiles_estimate(gm_tiles *tiles, gm_choice *choice, gm_tile_work *work,
                          const gm_device *device)
 {
-    static struct {
-        int64_t key[8];
-        gm_choice choice;
-        double seconds;
-    } known[128];
-    gm_extents size = gm_product_extents(product);
-    const int64_t key[] = {
-        size.batch,         size.m,        size.n, size.k, product->c.dtype, choice->shape,
-        device->processors, (int64_t)tiles};
-    uint64_t slot = gm_hash(key, sizeof key) % GM_COUNT(known);
-    if (memcmp(known[slot].key, key, sizeof key) != 0) {
-        known[slot].seconds = search(tiles, choice, product, device);
-        known[slot].choice = *choice;
-        memcpy(known[slot].key, key, sizeof key);
+    gm_extents size = gm_product_extents(work->product);
+    const int64_t key[] = {size.batch,
+                           size.m,
+                           size.n,
+                           size.k,
+                           work->product->c.dtype,
+                           work->is_loose[0],
+                           work->is_loose[1],
+                           choice->shape,
+                           device->processors};
+    auto known = &tiles->known[gm_hash(key, sizeof key) % GM_COUNT(tiles->known)];
+    if (memcmp(known->key, key, sizeof key) != 0) {
+        known->seconds = search(tiles, choice, work, device);
+        known->choice = *choice;
+        memcpy(known->key, key, sizeof key);
     }
-    *choice = known[slot].choice;
-    return known[slot].seconds;
+    *choice = known->choice;
+    return known->seconds;
 }
 
 void gm_tiles_write(gm_text *source, const gm_tiles *tiles, gm_dtype dtype,

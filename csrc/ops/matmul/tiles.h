@@ -1,5 +1,4 @@
-/* What the two kinds of tile in kernels/product_tiled.cl share: choosing a shape and the splits of
- * k, and launching. */
+/* What the portable tiles and those on tensor cores share. */
 #pragma once
 
 #include "ops/matmul/product.h"
@@ -17,8 +16,9 @@ typedef struct {
 
 typedef struct {
     const gm_product *product;
+    int64_t is_loose[2]; /* a or b costs more to load than its size says */
     const gm_tile_shape *shape;
-    int64_t groups, depth, splits;
+    int64_t splits, groups, depth;
 } gm_tile_work;
 
 typedef struct gm_tiles {
@@ -32,9 +32,15 @@ typedef struct gm_tiles {
     gm_tile_loads (*loads_of)(const gm_tile_shape *, gm_dtype);
     /* The processors' time, if memory took none. */
     double (*busy_seconds)(const gm_tile_work *, const gm_device *);
+    /* The search takes a tenth as long as a small product, and programs repeat their shapes. */
+    struct {
+        int64_t key[9];
+        gm_choice choice;
+        double seconds;
+    } known[64];
 } gm_tiles;
 
-extern const gm_tiles gm_portable_tiles;
+extern gm_tiles gm_portable_tiles;
 
 static inline int64_t gm_tile_rows(const gm_tile_shape *shape)
 {
@@ -52,8 +58,8 @@ static inline int64_t gm_pieces(int64_t length, int64_t piece)
     return (length + piece - 1) >> gm_ceil_log2(piece);
 }
 
-/* A path's two functions. */
-double gm_tiles_estimate(const gm_tiles *, gm_choice *, const gm_product *, const gm_device *);
+/* For a path's two functions. The first fills in `work` from its shape on. */
+double gm_tiles_estimate(gm_tiles *, gm_choice *, gm_tile_work *, const gm_device *);
 gm_status gm_tiles_run(const gm_product *, const void *choice);
 
 void gm_tiles_write_kernel(gm_text *, const void *key);
