@@ -305,6 +305,8 @@ class Generator(Stream):
         rate = _core._call_quietly(np.log1p, -1.0 * p)
         scale = _core._call_quietly(np.divide, 1, rate)
         failures = _core.log(self._open_uniform(size, p)) * scale
+        if isinstance(p, float) and p > 1e-17:  # no draw can overflow
+            return failures.astype(np.int64) + 1
         return _core._where(failures < 2.0**63, failures.astype(np.int64) + 1, 2**63 - 1)
 
     def _order(self, n: int, device: Device) -> DeviceMatrix:
