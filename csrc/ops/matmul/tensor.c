@@ -25,7 +25,7 @@ static gm_tile_loads loads_of(const gm_tile_shape *shape, gm_dtype dtype)
 
 enum { LARGEST_CLUSTER = 8 };
 
-/* The weights are a least-squares fit to timings of every shape on random products. */
+/* The weights come from timings of the fastest shapes on 54 random products. */
 static double busy_seconds(const gm_tile_work *work, const gm_device *device)
 {
     const gm_tile_shape *shape = work->shape;
