@@ -76,9 +76,6 @@ def nanmean(
 ) -> Any:
     """The mean of the items that are not NaN."""
     a = asarray(a)
-    if a.dtype.kind == "c" and dtype is None and where is True:  # this way no mask is stored
-        count = (a == a).sum(axis, keepdims=keepdims).astype(a.real.dtype)
-        return deliver(_replaced(a, 0).sum(axis, keepdims=keepdims) / count, out)
     if not _is_plain(a, dtype, where):
         return a.mean(axis, dtype, out, keepdims, where=_among_numbers(a, where))
     return deliver(_core.divide(*_sum_and_count(a, lambda: a, axis, keepdims)), out)
