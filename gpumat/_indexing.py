@@ -12,7 +12,8 @@ from gpumat._creation import on
 from gpumat._dispatch import run_on_host
 
 _ALL = slice(None)
-_MAX = 2  # _scatter's mode
+_MAX, _LAST = 2, 3  # _scatter's modes
+_FEW = 1024  # the most items that _LAST takes
 
 
 def checked(index: Any, length: int, axis: int, device: Device) -> tuple[DeviceMatrix, bool]:
@@ -236,6 +237,8 @@ def write(selection: Selection, value: Any) -> None:
     view, indices, _, is_distinct = selection
     shape, values, mask = selection.index_shape, selection.spread(value, view.dtype), None
     if not is_distinct and math.prod(shape) > 1 and any(values.strides[: len(shape)]):
+        if values.size <= _FEW:
+            return _core._scatter(view, indices, True, values, None, _LAST)
         if len(indices) == len(shape) == 1 and len(view) <= 2 * shape[0] < 2**31:
             return _write_densely(view, indices[0], values)
         mask = last_of_each(selection.flat_keys(), math.prod(view.shape[: len(indices)]))

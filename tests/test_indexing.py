@@ -82,6 +82,20 @@ def test_the_last_of_many_repeated_indices_wins():
     )
 
 
+@pytest.mark.parametrize("count", [2, 255, 257, 512, 1024, 1025])
+@pytest.mark.parametrize("side", [1, 7, 300])
+def test_the_last_of_few_repeated_indices_wins(count, side):
+    def program(xp, x, i, j, v):
+        line, cells, columns = x[0].copy(), x.copy().T, xp.stack([x[0], x[-1]])
+        line[::-1][i] = v
+        cells[i, j] = v
+        columns[:, j] = xp.stack([v, -v])
+        return [line, cells, columns]
+
+    i, j = np.random.default_rng([count, side]).integers(-side, side, (2, count))
+    agree(program, ints(side, side), i, j, np.arange(count, dtype="float32"))
+
+
 def test_values_and_indices_may_come_from_the_destination():
     def program(xp, x):
         x[x[::-1].copy()] = x + 0

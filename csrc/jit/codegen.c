@@ -127,11 +127,12 @@ static void write_statement(gm_text *text, const gm_program_key *key, int number
         break;
     case GM_STEP_PUT:
     case GM_STEP_PUT_SUM:
-    case GM_STEP_PUT_MAX: {
-        static const char *const writes[] = {"WRITE", "ADD_TO", "RAISE_TO"};
-        gm_text_printf(text, "PUT(t%d, %s(t%d, PLACE(%d, %s, t%d)))", first,
-                       writes[step->code - GM_STEP_PUT], step->inputs[1], key->operand_count - 1,
-                       type, step->inputs[2]);
+    case GM_STEP_PUT_MAX:
+    case GM_STEP_PUT_LAST: {
+        static const char *const puts[] = {"PUT(WRITE", "PUT(ADD_TO", "PUT(RAISE_TO",
+                                           "PUT_LAST(WRITE"};
+        gm_text_printf(text, "%s, %d, %s, t%d, t%d, t%d)", puts[step->code - GM_STEP_PUT],
+                       key->operand_count - 1, type, first, step->inputs[1], step->inputs[2]);
         break;
     }
     case GM_STEP_STORE:
@@ -190,6 +191,7 @@ static void write_map(gm_text *text, const void *key)
     gm_writer out = {.text = text, .key = key};
     write_program(&out, "gm_map_head");
     gm_define(text, "TILED", out.key->tiled);
+    gm_define(text, "PUTS_LAST", out.key->steps[out.key->step_count - 1].code == GM_STEP_PUT_LAST);
     gm_text_append(text, gm_source_map);
 }
 

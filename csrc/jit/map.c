@@ -100,7 +100,7 @@ gm_status gm_program_map(gm_program *program, gm_kernels *kernels)
             use_tiles(program, across);
         } else {
             /* Single items, with neighbouring threads on neighbouring ones. */
-            key->rows = 4;
+            key->rows = GM_MAP_SINGLES / GM_GROUP_THREADS;
             key->lanes = 1;
             gm_program_choose_access(program);
         }

@@ -12,7 +12,8 @@ enum {
     GM_MAX_OPERANDS = GM_MAX_HANDLES,
     GM_MAX_STEPS = 160,
     GM_MAX_SCALAR_WORDS = 64,
-    GM_MAX_LOOP_DIMS = GM_MAX_DIMS + 1, /* a reduction over every axis adds one that it keeps */
+    GM_MAX_LOOP_DIMS = GM_MAX_DIMS + 1,    /* a reduction over every axis adds one that it keeps */
+    GM_MAP_SINGLES = 4 * GM_GROUP_THREADS, /* a group's items, when they do not come in packs */
 };
 
 /* A step's code is a gm_op, whose inputs are earlier steps, or one of these. */
@@ -25,6 +26,7 @@ enum {
     GM_STEP_PUT,                /* inputs: a mask, a value and an offset; to the last operand */
     GM_STEP_PUT_SUM,
     GM_STEP_PUT_MAX,
+    GM_STEP_PUT_LAST, /* in one group, so for at most GM_MAP_SINGLES items */
 };
 
 typedef struct {

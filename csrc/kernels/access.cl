@@ -104,9 +104,9 @@ typedef struct {
     type name = {0};                \
     if (lane < lanes[row])          \
         name = PLACE(k, type, offset);
-#define PUT(mask, ...)               \
-    if (lane < lanes[row] && (mask)) \
-        __VA_ARGS__;
+#define PUT(MOVE, k, type, mask, value, offset) \
+    if (lane < lanes[row] && (mask))            \
+        MOVE(value, PLACE(k, type, offset));
 
 /* A transposed input of a square patch: packs run down the rows, and turn in registers. */
 #define ACROSS(MOVE, k, type, bytes, rows)                                              \

@@ -18,6 +18,7 @@ typedef ulong u64;
 #define thread_id() ((int)get_local_id(0))
 #define group_id() ((uint)get_group_id(0))
 #define group_barrier() barrier(CLK_LOCAL_MEM_FENCE)
+#define memory_barrier() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define warp_barrier group_barrier
 
 INLINE float f16_to_f32(ushort bits)

@@ -214,6 +214,8 @@ static gm_status scatter(gm_array *copies, gm_selection *selection, gm_array val
                        gm_layout_describe(&values.layout).text, gm_layout_describe(&shape).text);
     if (!gm_layout_size(&shape))
         return GM_OK;
+    if (mode == GM_SCATTER_LAST && gm_layout_size(&shape) > GM_MAP_SINGLES)
+        return gm_fail(GM_ERR_VALUE, "one launch orders at most %d writes", GM_MAP_SINGLES);
     return gm_consume(gm_array_context(array), &packed, &shape, run_scatter,
                       &(scatter_job){&term.rest, mode});
 }

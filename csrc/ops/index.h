@@ -26,6 +26,7 @@ typedef enum {
     GM_SCATTER_STORE, /* of several values for one place, any may win */
     GM_SCATTER_ADD,   /* these two are atomic, and for int32 only */
     GM_SCATTER_MAX,
+    GM_SCATTER_LAST, /* the last value wins; for at most GM_MAP_SINGLES items */
 } gm_scatter_mode;
 
 /* Where `mask`, which may be null, is false, an index need not be in range. */

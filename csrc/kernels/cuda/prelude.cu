@@ -27,6 +27,8 @@ typedef unsigned long long u64;
 #define thread_id() ((int)threadIdx.x)
 #define group_id() blockIdx.x
 #define group_barrier() __syncthreads()
+/* A group_barrier that also orders the group's accesses to global memory. */
+#define memory_barrier group_barrier
 /* It may wait for the whole group, so every thread of that must call it. */
 #define warp_barrier() __syncwarp()
 #define mul_hi __umulhi
