@@ -7,7 +7,6 @@
 #define RUN MIN(TM, 4) /* a thread's rows and columns come in runs that one load can fetch */
 #define PAD (16 / sizeof(number))
 #define STEPS MIN(BK / SLICES, TM * TN > 16 ? 16 : 4)
-#define RESIDENT_GROUPS (TM * TN * sizeof(number) <= 64 ? 3 : sizeof(number) <= 8 ? 2 : 1)
 #define DECLARE_TILE(name) SHARED tile_memory name
 #define GROUP_KERNEL CROWDED_KERNEL(GM_GROUP_THREADS, RESIDENT_GROUPS)
 

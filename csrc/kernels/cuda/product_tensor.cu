@@ -8,7 +8,6 @@
 #define PAD (DEEP / 2) /* puts the rows of a fragment in different banks */
 #define WARPS_DOWN (TY / 8)
 #define WARPS_ACROSS (TX / 4)
-#define RESIDENT_GROUPS (TM * TN * sizeof(number) <= 64 ? 3 : 2)
 
 #if CLUSTER > 1
 #define GROUP_KERNEL \

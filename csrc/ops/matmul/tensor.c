@@ -26,7 +26,7 @@ static gm_tile_loads loads_of(const gm_tile_shape *shape, gm_dtype dtype)
 enum { LARGEST_CLUSTER = 8 };
 
 /* The weights come from timings of the fastest shapes on 54 random products. */
-static double busy_seconds(const gm_tile_work *work, const gm_device *device)
+static double busy_seconds(const gm_tile_work *work)
 {
     const gm_tile_shape *shape = work->shape;
     gm_dtype dtype = work->product->c.dtype;
@@ -46,9 +46,8 @@ static double busy_seconds(const gm_tile_work *work, const gm_device *device)
         1e-6 + rounds * (43e-9 + 84e-9 * (double)(work->is_loose[0] + work->is_loose[1]));
     if (work->splits > 1 && work->splits <= LARGEST_CLUSTER)
         waiting += 66e-9 * (double)work->splits;
-    double each = ceil((double)work->groups / device->processors),
-           waves = ceil(each / (sums > 64 * GM_GROUP_THREADS ? 2 : 3));
-    return each * instructions / GM_INSTRUCTIONS_PER_SECOND + waves * waiting;
+    return (double)work->groups * instructions / GM_INSTRUCTIONS_PER_SECOND +
+           (double)work->waves * waiting;
 }
 
 static gm_tiles tiles = {
@@ -57,7 +56,6 @@ static gm_tiles tiles = {
     .shapes = shapes,
     .shape_count = GM_COUNT(shapes),
     .most_sum_bytes = 128,
-    .resident_groups = 3,
     .largest_cluster = LARGEST_CLUSTER,
     .loads_of = loads_of,
     .busy_seconds = busy_seconds};

@@ -29,7 +29,7 @@ static gm_tile_loads loads_of(const gm_tile_shape *shape, gm_dtype dtype)
 
 /* The weights are a least-squares fit to timings of every shape on random products, good to about
  * 12%. */
-static double busy_seconds(const gm_tile_work *work, const gm_device *device)
+static double busy_seconds(const gm_tile_work *work)
 {
     const double round_seconds = 0.37e-6; /* the part of a load's latency that nothing hides */
     const gm_tile_shape *shape = work->shape;
@@ -44,9 +44,8 @@ static double busy_seconds(const gm_tile_work *work, const gm_device *device)
                                               22 * sums + 240) +
                           6 * staged;
 
-    double each = ceil((double)work->groups / device->processors),
-           waves = ceil(each / (sums > 16 ? 2 : 3));
-    return each * instructions / GM_INSTRUCTIONS_PER_SECOND + waves * rounds * round_seconds;
+    return (double)work->groups * instructions / GM_INSTRUCTIONS_PER_SECOND +
+           (double)work->waves * rounds * round_seconds;
 }
 
 gm_tiles gm_portable_tiles = {.recipe = {"gm_product_tiled", gm_tiles_write_kernel},
@@ -54,7 +53,6 @@ gm_tiles gm_portable_tiles = {.recipe = {"gm_product_tiled", gm_tiles_write_kern
                               .shapes = shapes,
                               .shape_count = GM_COUNT(shapes),
                               .most_sum_bytes = 256,
-                              .resident_groups = 3,
                               .largest_cluster = 1,
                               .loads_of = loads_of,
                               .busy_seconds = busy_seconds};

@@ -6,7 +6,14 @@
 
 #include "ops/reduce.h"
 
-enum { FEWEST_ROUNDS_PER_SPLIT = 2 };
+enum { FEWEST_ROUNDS_PER_SPLIT = 2, MOST_RESIDENT_GROUPS = 3 };
+
+/* On one processor, whose registers must hold their sums. */
+static int resident_groups(const gm_tile_shape *shape, gm_dtype dtype)
+{
+    int bytes = gm_itemsize(gm_product_number(dtype));
+    return shape->tm * shape->tn * bytes <= 64 ? MOST_RESIDENT_GROUPS : bytes <= 8 ? 2 : 1;
+}
 
 static int64_t tile_count(const gm_tile_shape *shape, const gm_extents *size)
 {
@@ -19,9 +26,10 @@ static double seconds_of(const gm_choice *choice, gm_tile_work *work, const gm_d
     gm_extents size = gm_product_extents(work->product);
     work->shape = &choice->tiles->shapes[choice->shape];
     work->splits = choice->splits;
-    work->groups = tile_count(work->shape, &size) * choice->splits;
+    work->groups = gm_ceil_div(tile_count(work->shape, &size) * choice->splits, device->processors);
+    work->waves = gm_ceil_div(work->groups, resident_groups(work->shape, work->product->c.dtype));
     work->depth = gm_ceil_div(size.k, choice->splits);
-    double busy = choice->tiles->busy_seconds(work, device),
+    double busy = choice->tiles->busy_seconds(work),
            memory = 0.85 * gm_product_memory_seconds(work->product, device);
     return gm_launch_seconds(1 + (choice->splits > choice->tiles->largest_cluster),
                              sqrt(busy * busy + memory * memory));
@@ -41,7 +49,7 @@ static double search(const gm_tiles *tiles, gm_choice *choice, gm_tile_work *wor
             continue;
         int64_t rounds = gm_pieces(size.k, tiles->loads_of(shape, dtype).depth);
         int64_t filling =
-            gm_min((int64_t)tiles->resident_groups * device->processors / tile_count(shape, &size),
+            gm_min((int64_t)MOST_RESIDENT_GROUPS * device->processors / tile_count(shape, &size),
                    rounds / FEWEST_ROUNDS_PER_SPLIT);
         /* Each size of cluster, and then as many splits as fill the device. */
         for (int64_t splits = 1; splits <= gm_max(tiles->largest_cluster, filling);
@@ -90,6 +98,7 @@ void gm_tiles_write(gm_text *source, const gm_tiles *tiles, gm_dtype dtype,
     gm_define(source, "TM", shape->tm);
     gm_define(source, "TN", shape->tn);
     gm_define(source, "SLICES", shape->slices);
+    gm_define(source, "RESIDENT_GROUPS", resident_groups(shape, dtype));
     gm_define(source, "BK", loads.depth);
     gm_define(source, "PACK_BYTES", loads.pack_bytes);
     gm_define(source, "PACK_ITEMS", loads.pack_bytes / gm_itemsize(dtype));

@@ -18,7 +18,8 @@ typedef struct {
     const gm_product *product;
     int64_t is_loose[2]; /* a or b costs more to load than its size says */
     const gm_tile_shape *shape;
-    int64_t splits, groups, depth;
+    int64_t splits, depth;
+    int64_t groups, waves; /* of the busiest processor */
 } gm_tile_work;
 
 typedef struct gm_tiles {
@@ -27,11 +28,10 @@ typedef struct gm_tiles {
     const gm_tile_shape *shapes;
     int shape_count;
     int most_sum_bytes;  /* that one thread can keep */
-    int resident_groups; /* on one processor */
     int largest_cluster; /* so many splits need no second launch to add them up */
     gm_tile_loads (*loads_of)(const gm_tile_shape *, gm_dtype);
     /* The processors' time, if memory took none. */
-    double (*busy_seconds)(const gm_tile_work *, const gm_device *);
+    double (*busy_seconds)(const gm_tile_work *);
     /* The search takes a tenth as long as a small product, and programs repeat their shapes. */
     struct {
         int64_t key[9];
