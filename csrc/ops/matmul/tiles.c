@@ -8,11 +8,16 @@
 
 enum { FEWEST_ROUNDS_PER_SPLIT = 2, MOST_RESIDENT_GROUPS = 3 };
 
+/* Of one thread. */
+static int sum_bytes(const gm_tile_shape *shape, gm_dtype dtype)
+{
+    return shape->tm * shape->tn * gm_itemsize(gm_product_number(dtype));
+}
+
 /* On one processor, whose registers must hold their sums. */
 static int resident_groups(const gm_tile_shape *shape, gm_dtype dtype)
 {
-    int bytes = gm_itemsize(gm_product_number(dtype));
-    return shape->tm * shape->tn * bytes <= 64 ? MOST_RESIDENT_GROUPS : bytes <= 8 ? 2 : 1;
+    return sum_bytes(shape, dtype) <= 64 ? MOST_RESIDENT_GROUPS : dtype == GM_COMPLEX128 ? 1 : 2;
 }
 
 static int64_t tile_count(const gm_tile_shape *shape, const gm_extents *size)
@@ -44,8 +49,7 @@ static double search(const gm_tiles *tiles, gm_choice *choice, gm_tile_work *wor
     int wanted = choice->shape;
     for (int i = 0; i < tiles->shape_count; i++) {
         const gm_tile_shape *shape = &tiles->shapes[i];
-        int sum_bytes = shape->tm * shape->tn * gm_itemsize(gm_product_number(dtype));
-        if (sum_bytes > tiles->most_sum_bytes || (wanted >= 0 && wanted != i))
+        if (sum_bytes(shape, dtype) > tiles->most_sum_bytes || (wanted >= 0 && wanted != i))
             continue;
         int64_t rounds = gm_pieces(size.k, tiles->loads_of(shape, dtype).depth);
         int64_t filling =
