@@ -27,6 +27,10 @@ _Precision: TypeAlias = Literal["native", "tf32"] | None
 _hooks: dict[str, Callable[..., Any]]
 _functions: dict[object, Callable[..., Any]]
 _ufuncs: dict[np.ufunc, Callable[..., Any]]
+_SCATTER_ADD: int
+_SCATTER_MAX: int
+_SCATTER_LAST: int
+_MOST_ORDERED_WRITES: int
 
 class Stats(NamedTuple):
     uploads: int

@@ -12,8 +12,6 @@ from gpumat._creation import on
 from gpumat._dispatch import run_on_host
 
 _ALL = slice(None)
-_MAX, _LAST = 2, 3  # _scatter's modes
-_FEW = 1024  # the most items that _LAST takes
 
 
 def checked(index: Any, length: int, axis: int, device: Device) -> tuple[DeviceMatrix, bool]:
@@ -220,7 +218,7 @@ def last_of_each(keys: DeviceMatrix, places: int) -> DeviceMatrix:
         _core._scatter(latest, (keys,), True, order)
     else:
         latest.fill(0)
-    _core._scatter(latest, (keys,), True, order, None, _MAX)
+    _core._scatter(latest, (keys,), True, order, None, _core._SCATTER_MAX)
     return _core._gather(latest, (keys,), True) == order
 
 
@@ -229,7 +227,7 @@ def _write_densely(view: DeviceMatrix, index: DeviceMatrix, values: DeviceMatrix
     latest = _core.empty(len(view), np.int32, device=view.device)
     latest.fill(-1)
     order = _core._positions(index.shape, view.device).astype(np.int32)
-    _core._scatter(latest, (index,), True, order, None, _MAX)
+    _core._scatter(latest, (index,), True, order, None, _core._SCATTER_MAX)
     _core._fetch(view, values, (latest,))
 
 
@@ -237,8 +235,8 @@ def write(selection: Selection, value: Any) -> None:
     view, indices, _, is_distinct = selection
     shape, values, mask = selection.index_shape, selection.spread(value, view.dtype), None
     if not is_distinct and math.prod(shape) > 1 and any(values.strides[: len(shape)]):
-        if values.size <= _FEW:
-            return _core._scatter(view, indices, True, values, None, _LAST)
+        if values.size <= _core._MOST_ORDERED_WRITES:
+            return _core._scatter(view, indices, True, values, None, _core._SCATTER_LAST)
         if len(indices) == len(shape) == 1 and len(view) <= 2 * shape[0] < 2**31:
             return _write_densely(view, indices[0], values)
         mask = last_of_each(selection.flat_keys(), math.prod(view.shape[: len(indices)]))

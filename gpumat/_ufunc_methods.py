@@ -38,7 +38,6 @@ _ASSOCIATIVE = {
     "bitwise_or",
     "bitwise_xor",
 }
-_ADD = 1  # _scatter's mode
 
 
 def _ufunc_method(function: Function) -> Function:
@@ -113,10 +112,10 @@ def count_keys(keys: DeviceMatrix, places: int) -> DeviceMatrix:
     counts = _core.zeros((copies, places), np.int32, device=keys.device)
     one = _core.ones((), np.int32, device=keys.device)
     if copies == 1:
-        _core._scatter(counts[0], (keys,), True, one, None, _ADD)
+        _core._scatter(counts[0], (keys,), True, one, None, _core._SCATTER_ADD)
         return counts[0].astype(np.intp)
     which = _core._positions(len(keys), keys.device) & (2 ** (copies.bit_length() - 1) - 1)
-    _core._scatter(counts, (which, keys), True, one, None, _ADD)
+    _core._scatter(counts, (which, keys), True, one, None, _core._SCATTER_ADD)
     return counts.sum(0)
 
 

@@ -309,6 +309,10 @@ PyObject *gmpy_streaming_device(PyObject *const *operands, int count);
 
 int gmpy_kernel_init(PyObject *module);
 
+/* ---- primitives.c */
+
+int gmpy_primitives_init(PyObject *module);
+
 /* ---- the type's slots and methods, and the module's functions, by file */
 
 extern PyType_Slot gmpy_operator_slots[], gmpy_indexing_slots[], gmpy_scalar_slots[];

@@ -35,7 +35,7 @@ static int execute(PyObject *module)
     }
     if (make_state(module) || gmpy_runtime_init(module) || gmpy_device_init(module) ||
         gmpy_matrix_init(module) || gmpy_operands_init() || gmpy_own_ufuncs_init() ||
-        gmpy_ufunc_init(module) || gmpy_kernel_init(module))
+        gmpy_ufunc_init(module) || gmpy_kernel_init(module) || gmpy_primitives_init(module))
         return -1;
     PyMethodDef *tables[] = {
         gmpy_create_functions,      gmpy_convert_functions,  gmpy_order_functions,

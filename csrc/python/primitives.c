@@ -2,6 +2,7 @@
  * devices with kernels, and expect the shapes that their docstrings name. */
 #include "python/binding.h"
 
+#include "jit/program.h"
 #include "ops/index.h"
 #include "ops/linalg.h"
 #include "ops/scan.h"
@@ -260,9 +261,8 @@ PyMethodDef gmpy_primitive_functions[] = {
              "Pick along the first axes of a. Nothing is checked."),
     FUNCTION(fetch, "(out, a, indices, /)",
              "Gather into out by one index, and keep the items where that is -1."),
-    FUNCTION(
-        scatter, "(a, indices, is_outer, values, mask=None, mode=0, /)",
-        "Write along the first axes of a; mode 1 adds and mode 2 takes the maximum, in int32."),
+    FUNCTION(scatter, "(a, indices, is_outer, values, mask=None, mode=0, /)",
+             "Write along the first axes of a, in one of the _SCATTER modes."),
     FUNCTION(scan, "(ufunc, a, dtype, heads=None, /)",
              "Accumulate along the middle one of three axes."),
     FUNCTION(sort, "(rows, is_indexed, /)",
@@ -280,3 +280,12 @@ PyMethodDef gmpy_primitive_functions[] = {
      "_is_dense(a, /)\n--\n\nWhether a is aligned, in C order and without padding."},
     {},
 };
+
+int gmpy_primitives_init(PyObject *module)
+{
+    bool failed = PyModule_AddIntConstant(module, "_SCATTER_ADD", GM_SCATTER_ADD) ||
+                  PyModule_AddIntConstant(module, "_SCATTER_MAX", GM_SCATTER_MAX) ||
+                  PyModule_AddIntConstant(module, "_SCATTER_LAST", GM_SCATTER_LAST) ||
+                  PyModule_AddIntConstant(module, "_MOST_ORDERED_WRITES", GM_MAP_SINGLES);
+    return failed ? -1 : 0;
+}
