@@ -114,10 +114,12 @@ def diff(
 ) -> DeviceMatrix:
     """The n-th differences of neighbours along an axis."""
     a = asarray(a)
+    if n == 0:
+        return a
     if n < 0 or a.ndim == 0:
         raise ValueError(f"cannot take differences of order {n} of shape {a.shape}")
     axis = normalize_axis_index(axis, a.ndim)
-    if n and (prepend is not None or append is not None):
+    if prepend is not None or append is not None:
         edge = (*a.shape[:axis], 1, *a.shape[axis + 1 :])
         parts = [on(a.device, part) for part in (prepend, a, append) if part is not None]
         a = concatenate(

@@ -62,6 +62,7 @@ ravel(x.T, None); reshape(x.T, -1, None); copy(x.T, None); ones_like(x.T, order=
 einsum('ii->i', z, dtype='float32'); add(x, 1, out=y, where=[1, 0, 2] * 11)
 cumsum(t); cumsum(x, 0); cumsum(m, 1); cumprod(z, 1); cumsum(t, 1, 'int8')
 cumulative_sum(x, axis=1, include_initial=True); cumulative_prod(v[:9]); cumsum(e)
+diff(x[0, 0, ...], 0); diff(x, 0, 5, append=1); sum(x[0, 0, ...], np.int64(0))
 diff(x); diff(t, 2, 1, prepend=0); diff(m); gradient(x); gradient(t, 0.5, axis=1); trapezoid(x, v)
 trapezoid(t, dx=2, axis=0)
 sort(x); sort(h, 0); sort(t, None); sort(z); sort(m); sort(e, 0); argsort(h, stable=True)

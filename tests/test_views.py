@@ -163,6 +163,7 @@ def test_shape_functions():
             x.transpose(1, 0, 2),
             x.squeeze(),
             x.squeeze(1),
+            x[1, 0, 2, ...].squeeze(-1),
             x.flatten("F"),
             x.ravel("K"),
             xp.moveaxis(x, 0, -1),

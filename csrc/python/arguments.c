@@ -114,9 +114,11 @@ int gmpy_parse_axes(gm_axes *out, PyObject *object, int ndim)
     gmpy_axis_list listed;
     int axis;
     bool is_one = object != Py_None && !PyTuple_Check(object);
-    if (is_one ? gmpy_parse_axis(&axis, object, ndim) : gmpy_parse_axis_list(&listed, object, ndim))
+    /* As in NumPy, a lone axis 0 or -1 of a 0-dimensional array stands for none. */
+    if (is_one ? gmpy_parse_axis(&axis, object, ndim ? ndim : 1)
+               : gmpy_parse_axis_list(&listed, object, ndim))
         return -1;
-    *out = is_one ? 1u << axis : listed.set;
+    *out = !is_one ? listed.set : ndim ? 1u << axis : 0;
     return 0;
 }
 

@@ -138,9 +138,7 @@ static PyObject *compute(PyObject *self, const reduction *kind, const options *o
     gm_dtype dtype;
     if (kind->family == POSITION && PyTuple_Check(o->axis))
         return PyErr_Format(PyExc_TypeError, "%s takes one axis, not %R", kind->name, o->axis);
-    /* NumPy lets a 0-dimensional array be reduced along axis 0. */
-    if (gmpy_parse_axes(&asked.axes, o->axis,
-                        in->layout.ndim || !PyLong_Check(o->axis) ? in->layout.ndim : 1) ||
+    if (gmpy_parse_axes(&asked.axes, o->axis, in->layout.ndim) ||
         choose_dtype(&dtype, kind, o, in->dtype))
         return nullptr;
     int64_t count = 1;
