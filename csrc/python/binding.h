@@ -4,8 +4,7 @@
  * -1. Either way, a failure has set a Python exception. */
 #pragma once
 
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
+#include "python/counting.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -164,6 +163,11 @@ PyObject *gmpy_copy(const gm_array *, gm_dtype, const gm_order *);
 PyObject *gmpy_construct(PyObject *source, PyObject *dtype, PyObject *device, const char *order);
 int gmpy_check_writable(PyObject *matrix);
 int gmpy_matrix_init(PyObject *module);
+
+/* ---- scalar.c */
+
+/* Whether it is a matrix that stands for one of NumPy's integer scalars. */
+bool gmpy_is_integer_scalar(PyObject *);
 
 /* ---- convert.c */
 

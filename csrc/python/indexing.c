@@ -37,10 +37,12 @@ static int add_slice(gm_layout *view, const gm_layout *whole, int axis, PyObject
     return 0;
 }
 
-static index_kind select_view(gm_layout *view, const gm_layout *whole, PyObject *key)
+/* An integer on the device has to be waited for, which is done only to read a view. */
+static index_kind select_view(gm_layout *view, const gm_layout *whole, PyObject *key, bool is_read)
 {
     bool is_tuple = PyTuple_Check(key);
     Py_ssize_t count = is_tuple ? PyTuple_Size(key) : 1, integers = 0, slices = 0, ellipses = 0;
+    bool waits = false;
     for (Py_ssize_t i = 0; i < count; i++) {
         PyObject *index = is_tuple ? PyTuple_GetItem(key, i) : key;
         if (PySlice_Check(index))
@@ -49,9 +51,14 @@ static index_kind select_view(gm_layout *view, const gm_layout *whole, PyObject 
             ellipses++;
         else if (is_integer(index))
             integers++;
-        else if (index != Py_None)
+        else if (is_read && gmpy_is_integer_scalar(index)) {
+            integers++;
+            waits = true;
+        } else if (index != Py_None)
             return ADVANCED;
     }
+    if (waits && integers == count && count == whole->ndim)
+        return ADVANCED;
     int64_t skipped = whole->ndim - integers - slices, added = count - integers - slices - ellipses;
     if (ellipses > 1)
         PyErr_SetString(PyExc_IndexError, "an index can only have a single ellipsis ('...')");
@@ -94,7 +101,7 @@ static PyObject *matrix_subscript(PyObject *self, PyObject *key)
     gm_array part;
     part.buffer = whole->buffer;
     part.dtype = whole->dtype;
-    switch (select_view(&part.layout, &whole->layout, key)) {
+    switch (select_view(&part.layout, &whole->layout, key, true)) {
     case VIEW:
         return gmpy_view(self, part.dtype, &part.layout);
     case ITEM:
@@ -115,7 +122,7 @@ static int matrix_assign_subscript(PyObject *self, PyObject *key, PyObject *valu
     gm_array part = *gmpy_array(self);
     index_kind kind = gmpy_check_writable(self)
                           ? FAILED
-                          : select_view(&part.layout, &gmpy_array(self)->layout, key);
+                          : select_view(&part.layout, &gmpy_array(self)->layout, key, false);
     if (kind != ADVANCED)
         return kind == FAILED ? -1 : gmpy_assign_object(&part, value);
     PyObject *done = gmpy_call_hook("advanced_set", "(OOO)", self, key, value);

@@ -27,9 +27,16 @@ static bool means_product(PyObject *a, PyObject *b)
            gmpy_is_array_of(other, "numpy", "matrix");
 }
 
+/* A list or tuple times one of NumPy's integers is repeated, as with Python's own. */
+static bool repeats(PyObject *sequence, PyObject *count)
+{
+    return gmpy_is_integer_scalar(count) && (PyList_Check(sequence) || PyTuple_Check(sequence));
+}
+
 static PyObject *binary(gm_op op, PyObject *a, PyObject *b, bool in_place)
 {
-    if (gmpy_defers_to(a) || gmpy_defers_to(b))
+    if (gmpy_defers_to(a) || gmpy_defers_to(b) ||
+        (op == GM_OP_multiply && (repeats(a, b) || repeats(b, a))))
         Py_RETURN_NOTIMPLEMENTED;
     if (op == GM_OP_multiply && !in_place && means_product(a, b))
         return PyErr_Format(PyExc_TypeError, "`*` with an np.matrix is ambiguous; use `@` for the "

@@ -24,6 +24,12 @@ static PyObject *convert(PyObject *self, PyObject *(*conversion)(PyObject *), co
     return result;
 }
 
+bool gmpy_is_integer_scalar(PyObject *object)
+{
+    return gmpy_is_matrix(object) && ((gmpy_matrix *)object)->is_scalar &&
+           !gm_is_inexact(gmpy_array(object)->dtype) && gmpy_array(object)->dtype != GM_BOOL;
+}
+
 static PyObject *matrix_float(PyObject *self)
 {
     return convert(self, PyNumber_Float, "float()");
