@@ -21,7 +21,7 @@ _ARGUMENTS = {
     "v, w": "inner intersect1d isin setdiff1d union1d",
     "v, w[:9]": "convolve correlate outer linalg.outer kron meshgrid",
     "x, 1": "array_split expand_dims full_like hsplit rollaxis split vsplit",
-    "x, 2": "argpartition pad partition repeat roll tile",
+    "x, 2": "argpartition pad partition repeat roll tile top_k",
     "x, 0, 1": "clip moveaxis swapaxes",
     "x, 0.3": "nanpercentile nanquantile percentile quantile",
     "x, (1, 0)": "permute_dims",

@@ -247,7 +247,7 @@ def linspace(
     """`num` evenly spaced values from start to stop."""
     device = _target(device, (start, stop))
     start, stop = to_host(start), to_host(stop)
-    if device.kind == "cpu" or num <= 4096 or np.ndim(start) or np.ndim(stop):
+    if device.kind == "cpu" or num <= 4096 or np.ndim(start) or np.ndim(stop) or np.isinf(start):
         host, step = np.linspace(start, stop, num, endpoint, retstep=True, dtype=dtype, axis=axis)
         values = _core._adopt(host, device)
     else:

@@ -183,10 +183,11 @@ def named(function: Function, name: str, doc: str) -> Function:
 
 
 def answers(*references: object) -> Callable[[Function], Function]:
-    """Make the function the one that these NumPy functions call for a DeviceMatrix."""
+    """Make the function the one that these NumPy functions call for a DeviceMatrix. None stands
+    for one that the installed NumPy lacks."""
 
     def register(function: Function) -> Function:
-        _core._functions.update(dict.fromkeys(references, function))
+        _core._functions.update(dict.fromkeys(filter(None, references), function))
         return function
 
     return register

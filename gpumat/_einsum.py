@@ -151,11 +151,11 @@ def einsum(
     inputs, output = _parse(subscripts, tuple(matrix.ndim for matrix in matrices))
     casting = "unsafe" if optimize else casting  # NumPy then checks only some of the casts
     is_view = out is None and len(inputs) == 1 and set(inputs[0]) == set(output)
-    if dtype is None or is_view:
+    if dtype is None:
         dtype = np.result_type(*(array.dtype for array in (*matrices, out) if array is not None))
     given = [
-        _diagonals(matrix.astype(dtype, casting=casting, copy=False), labels)
-        for matrix, labels in zip(matrices, inputs, strict=True)
+        (matrix.astype(dtype, casting=casting, copy=False), labels)
+        for matrix, labels in map(_diagonals, matrices, inputs)
     ]
     terms = given.copy()
 

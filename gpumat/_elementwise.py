@@ -1,5 +1,6 @@
 """Elementwise functions that are composed from the core's ufuncs, and fuse as those do."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -84,7 +85,7 @@ def clip(
 @implements(np.round)
 def round(a: Any, decimals: int = 0, out: Any = None) -> Any:
     """Items rounded to a number of decimals, with halves going to the even neighbour."""
-    a = asarray(a)
+    a, decimals = asarray(a), operator.index(decimals)
     if a.dtype.kind in "iu" and decimals >= 0:
         return _core.positive(a, out=out)
     if decimals == 0:

@@ -1,5 +1,6 @@
 """Counting in bins, and interpolation."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ def _tally(keys: DeviceMatrix, places: int, weights: DeviceMatrix | None) -> Dev
 def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> DeviceMatrix:
     """How often each whole number occurs, or the sum of its weights."""
     device = device_of(x, weights)
-    x = on(device, x, None if np.size(x) else np.intp)
+    x, minlength = on(device, x, None if np.size(x) else np.intp), operator.index(minlength)
     if x.dtype.kind not in "iub":
         raise TypeError(f"bincount needs integers, not {x.dtype}")
     if x.ndim != 1 or minlength < 0 or (weights is not None and np.shape(weights) != x.shape):

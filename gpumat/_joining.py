@@ -9,11 +9,11 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from gpumat import _core
 from gpumat._core import DeviceMatrix, asarray
-from gpumat._creation import on
+from gpumat._creation import on, weak_or_on
 from gpumat._dispatch import Unsupported, answers, device_of, implements
 from gpumat._indexing import as_index_array
 from gpumat._methods import method
-from gpumat._views import atleast_1d, atleast_2d, atleast_3d, expand_dims
+from gpumat._views import atleast_1d, atleast_2d, atleast_3d, expand_dims, integers_of
 
 __all__ = [
     "append",
@@ -50,6 +50,17 @@ def _matrices(arrays: Any) -> list[DeviceMatrix]:
     return [on(device, array) for array in arrays]
 
 
+def _flattened(arrays: Any, dtype: Any) -> list[DeviceMatrix]:
+    """Python numbers take their type from the arrays, as they do in a ufunc."""
+    device = device_of(arrays)
+    parts = [weak_or_on(device, array) for array in arrays]
+    types = [getattr(part, "dtype", part) for part in parts] + ([] if dtype is None else [dtype])
+    return [
+        on(device, part, None if hasattr(part, "dtype") else np.result_type(*types)).reshape(-1)
+        for part in parts
+    ]
+
+
 @implements(np.concatenate)
 def concatenate(
     arrays: Any,
@@ -61,9 +72,9 @@ def concatenate(
     casting: Any = "same_kind",
 ) -> Any:
     """Join arrays along an existing axis."""
-    parts = _matrices(arrays)
     if axis is None:
-        parts, axis = [part.reshape(-1) for part in parts], 0
+        arrays, axis = _flattened(arrays, dtype), 0
+    parts = _matrices(arrays)
     first = parts[0]
     if first.ndim == 0:
         raise ValueError("zero-dimensional arrays cannot be concatenated")
@@ -145,7 +156,7 @@ def column_stack(tup: Any) -> DeviceMatrix:
 @answers(np.append)
 def append(arr: Any, values: Any, axis: int | None = None) -> DeviceMatrix:
     """A copy with values added at the end."""
-    return concatenate([arr, values], axis)
+    return concatenate(_matrices([arr, values]), axis)
 
 
 @implements(np.delete)
@@ -166,7 +177,7 @@ def delete(arr: Any, obj: Any, axis: int | None = None) -> DeviceMatrix:
 
 def _split(ary: Any, sections: Any, axis: int, are_equal: bool = True) -> list[DeviceMatrix]:
     if type(sections) is not int:
-        sections = np.asarray(sections).tolist() if np.ndim(sections) else int(sections)
+        sections = integers_of(sections) if np.ndim(sections) else int(sections)
     return _core._split(asarray(ary), sections, axis, are_equal)
 
 
@@ -225,7 +236,7 @@ def _stretched(a: DeviceMatrix, axis: int, count: int, is_inner: bool) -> Device
 def tile(A: Any, reps: Any) -> DeviceMatrix:
     """The array, repeated whole along each axis."""
     result = asarray(A)
-    counts = [reps] if type(reps) is int else np.atleast_1d(reps).tolist()
+    counts = integers_of(reps)
     result = result[(*(None,) * (len(counts) - result.ndim), ...)]
     axes = [
         (axis, count) for axis, count in enumerate(counts, result.ndim - len(counts)) if count != 1

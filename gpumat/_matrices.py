@@ -1,5 +1,7 @@
 """Diagonals and triangles."""
 
+import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -21,7 +23,7 @@ def diagonal_view(
     if a.ndim < 2:
         raise ValueError(f"a diagonal needs at least two dimensions, not shape {a.shape}")
     first, second = normalize_axis_tuple(axes, a.ndim)
-    corner = a[along(second if offset >= 0 else first, slice(abs(offset), None))]
+    corner = a[along(second if offset >= 0 else first, slice(abs(operator.index(offset)), None))]
     others = [axis for axis in range(a.ndim) if axis not in (first, second)]
     shape = [*(a.shape[axis] for axis in others), min(corner.shape[first], corner.shape[second])]
     return _core._remap(
@@ -48,7 +50,7 @@ def trace(
 @answers(np.diag)
 def diag(v: Any, k: int = 0) -> DeviceMatrix:
     """A matrix's diagonal, or a matrix with this vector on a diagonal."""
-    v = asarray(v)
+    v, k = asarray(v), operator.index(k)
     if v.ndim == 2:
         return diagonal(v, k)
     if v.ndim != 1:
@@ -78,8 +80,8 @@ def fill_diagonal(a: DeviceMatrix, val: Any, wrap: bool = False) -> None:
 
 
 def _lower(rows: int, columns: int, k: int, device: Where) -> DeviceMatrix:
-    rows, columns = max(rows, 0), max(columns, 0)
-    k = max(-rows, min(k, columns))
+    rows, columns = max(operator.index(rows), 0), max(operator.index(columns), 0)
+    k = max(-rows, min(math.floor(k), columns))
     places = _core._positions(max(rows, columns), device)
     return places[:rows, None] - places[:columns] >= -k
 
@@ -103,4 +105,4 @@ def tril(m: Any, k: int = 0) -> DeviceMatrix:
 def triu(m: Any, k: int = 0) -> DeviceMatrix:
     """A copy with zeros below the k-th diagonal."""
     m = asarray(m)
-    return _core._where(_lower(m.shape[-2:][0], m.shape[-1], k - 1, m.device), False, m)
+    return _core._where(_lower(m.shape[-2:][0], m.shape[-1], math.floor(k) - 1, m.device), False, m)

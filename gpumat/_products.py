@@ -1,6 +1,7 @@
 """dot and its relatives, on matmul or on a fused multiply and sum."""
 
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,7 @@ def _pair(a: Any, b: Any) -> tuple[DeviceMatrix, DeviceMatrix]:
 def tensordot(a: Any, b: Any, axes: Any = 2) -> DeviceMatrix:
     """The sum of products over pairs of axes."""
     a, b = _pair(a, b)
-    pairs = (range(-axes, 0), range(axes)) if isinstance(axes, (int, np.integer)) else axes
+    pairs: Any = axes if np.iterable(axes) else (range(-operator.index(axes), 0), range(axes))
     in_a, in_b = normalize_axis_tuple(pairs[0], a.ndim), normalize_axis_tuple(pairs[1], b.ndim)
     summed = [a.shape[axis] for axis in in_a]
     if summed != [b.shape[axis] for axis in in_b]:

@@ -24,6 +24,7 @@ from gpumat._joining import along
 from gpumat._methods import flat_index, method
 from gpumat._standard import result_type
 from gpumat._statistics import extremes
+from gpumat._views import integers_of
 
 __all__ = [
     "argwhere",
@@ -319,7 +320,7 @@ def _size_of(shape: Any) -> int:
 def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[DeviceMatrix, ...]:
     """The coordinates of flat positions."""
     flat = asarray(indices).astype(np.intp, casting="same_kind")
-    lengths = tuple(map(int, shape)) if np.ndim(shape) else (int(shape),)
+    lengths = tuple(integers_of(shape))
     size = _size_of(lengths)
     if flat.size and bool(((flat < 0) | (flat >= size)).any()):
         raise ValueError(f"an index is out of bounds for an array of size {size}")
@@ -333,6 +334,7 @@ def ravel_multi_index(
 ) -> DeviceMatrix:
     """The flat positions of coordinates."""
     device = device_of(multi_index)
+    dims = integers_of(dims)
     _size_of(dims)
     modes = [mode] * len(dims) if isinstance(mode, str) else mode
     flat: Any = 0

@@ -10,13 +10,13 @@ from numpy.lib.array_utils import normalize_axis_index
 from gpumat import _core
 from gpumat._core import DeviceMatrix, asarray
 from gpumat._creation import on
-from gpumat._dispatch import Unsupported, answers, device_of, implements, run_on_host
+from gpumat._dispatch import answers, device_of, implements, run_on_host
 from gpumat._indexing import compact, true_positions
-from gpumat._joining import concatenate
+from gpumat._joining import along, concatenate
 from gpumat._methods import method
 from gpumat._selecting import take_along_axis
 from gpumat._statistics import extremes
-from gpumat._views import flip, moveaxis
+from gpumat._views import moveaxis
 
 __all__ = [
     "argpartition",
@@ -29,6 +29,7 @@ __all__ = [
     "searchsorted",
     "setdiff1d",
     "sort",
+    "top_k",
     "union1d",
     "unique",
     "unique_all",
@@ -58,7 +59,17 @@ def sorted_lines(lines: DeviceMatrix) -> DeviceMatrix:
     return items if rows.dtype == lines.dtype else items.astype(lines.dtype) + low
 
 
-def _sort(a: DeviceMatrix, axis: int | None, gives_positions: bool) -> DeviceMatrix:
+def _mirrored(a: DeviceMatrix) -> DeviceMatrix:
+    """Items whose numbers sort in the opposite order. Doing it twice gives the items back."""
+    return -a if a.dtype.kind in "fc" else ~a
+
+
+def _sort(
+    a: DeviceMatrix, axis: int | None, gives_positions: bool, descending: object
+) -> DeviceMatrix:
+    if descending:
+        result = _sort(_mirrored(a), axis, gives_positions, False)
+        return result if gives_positions else _mirrored(result)
     if a.device.kind == "cpu":
         return run_on_host(
             np.argsort if gives_positions else np.sort,
@@ -87,9 +98,8 @@ def sort(
     stable: object = None,
     descending: bool | None = False,
 ) -> DeviceMatrix:
-    """A sorted copy, with NaNs last."""
-    result = _sort(asarray(a), axis, False)
-    return flip(result, axis) if descending else result
+    """A sorted copy, with NaNs last in either direction."""
+    return _sort(asarray(a), axis, False, descending)
 
 
 @method
@@ -104,10 +114,7 @@ def argsort(
     descending: bool | None = False,
 ) -> DeviceMatrix:
     """The positions that would sort the array. Equal items keep their order."""
-    if not descending:
-        return _sort(asarray(a), axis, True)
-    backwards = _sort(flip(a, axis), axis, True)
-    return backwards.shape[axis or 0] - 1 - flip(backwards, axis)
+    return _sort(asarray(a), axis, True, descending)
 
 
 def _check_kth(a: DeviceMatrix, kth: Any, axis: int | None) -> DeviceMatrix:
@@ -120,19 +127,44 @@ def _check_kth(a: DeviceMatrix, kth: Any, axis: int | None) -> DeviceMatrix:
 
 @implements(np.partition)
 def partition(
-    a: Any, kth: Any, axis: int | None = -1, kind: object = "introselect", order: None = None
+    a: Any,
+    kth: Any,
+    axis: int | None = -1,
+    kind: object = "introselect",
+    order: None = None,
+    descending: bool | None = False,
 ) -> DeviceMatrix:
     """A copy with the k-th item in its sorted place, and none larger before it."""
-    return _sort(_check_kth(asarray(a), kth, axis), axis, False)
+    return _sort(_check_kth(asarray(a), kth, axis), axis, False, descending)
 
 
 @method
 @implements(np.argpartition)
 def argpartition(
-    a: Any, kth: Any, axis: int | None = -1, kind: object = "introselect", order: None = None
+    a: Any,
+    kth: Any,
+    axis: int | None = -1,
+    kind: object = "introselect",
+    order: None = None,
+    descending: bool | None = False,
 ) -> DeviceMatrix:
     """The positions that would partition the array."""
-    return _sort(_check_kth(asarray(a), kth, axis), axis, True)
+    return _sort(_check_kth(asarray(a), kth, axis), axis, True, descending)
+
+
+@answers(getattr(np, "top_k", None))
+def top_k(
+    a: Any, k: int, /, *, axis: int | None = -1, mode: str = "largest", sorted: bool = True
+) -> tuple[DeviceMatrix, DeviceMatrix]:
+    """The k largest or smallest items along an axis, in order, and their positions."""
+    a = asarray(a) if axis is not None else asarray(a).reshape(-1)
+    axis = normalize_axis_index(axis or 0, a.ndim)
+    if mode not in ("largest", "smallest"):
+        raise ValueError(f"mode must be 'largest' or 'smallest', not {mode!r}")
+    if not 0 <= k <= a.shape[axis]:
+        raise ValueError(f"cannot take the top {k} of {a.shape[axis]} items")
+    positions = _sort(a, axis, True, mode == "largest")[along(axis, slice(k))].copy()
+    return take_along_axis(a, positions, axis), positions
 
 
 def _in_place(function: Any) -> None:
@@ -188,8 +220,7 @@ def digitize(x: Any, bins: Any, right: bool = False) -> DeviceMatrix:
         return searchsorted(bins, x, side)
     if (bins[1:] <= bins[:-1]).all():
         return len(bins) - searchsorted(bins[::-1], x, side)
-    np.digitize([], np.asarray(bins))  # raises, unless only NaNs spoil the order
-    raise Unsupported("with NaN among the bins")
+    raise ValueError("bins must be monotonically increasing or decreasing, and so without NaN")
 
 
 def run_starts(items: DeviceMatrix, equal_nan: bool = False) -> DeviceMatrix:
@@ -296,6 +327,12 @@ def _table_of(tests: DeviceMatrix, element: DeviceMatrix) -> tuple[DeviceMatrix,
     return table, low, high
 
 
+def _meet_in_floats(a: DeviceMatrix, b: DeviceMatrix) -> bool:
+    """Whether these are signed integers and uint64, whose common type would round them."""
+    kinds = {a.dtype.kind, b.dtype.kind}
+    return kinds == {"i", "u"} and np.promote_types(a.dtype, b.dtype).kind == "f"
+
+
 @implements(np.isin)
 def isin(
     element: Any,
@@ -308,6 +345,9 @@ def isin(
     """Whether each item occurs among the test items."""
     device = device_of(element, test_elements)
     element, tests = on(device, element), on(device, test_elements).reshape(-1)
+    if _meet_in_floats(element, tests):
+        tests = tests.astype(np.int64)
+        element, tests = element.astype(np.int64), tests[tests >= 0]
     if len(tests) <= 8 or len(tests) * element.size <= 2**20:
         found = (element[..., None] == tests).any(-1)
     elif lookup := _table_of(tests, element):
@@ -343,8 +383,11 @@ def intersect1d(
     distinct = unique(first, return_indices)
     items = distinct[0] if return_indices else distinct
     shared = isin(items, second)
-    items = items[shared].astype(np.promote_types(first.dtype, second.dtype), copy=False)
+    is_mixed = _meet_in_floats(first, second)
+    dtype = np.int64 if is_mixed else np.promote_types(first.dtype, second.dtype)
+    items = items[shared].astype(dtype, copy=False)
     if not return_indices:
         return items
     second, in_second = unique(second, True)
-    return items, distinct[1][shared], in_second[searchsorted(second, items)]
+    wanted = items.astype(second.dtype) if is_mixed else items
+    return items, distinct[1][shared], in_second[searchsorted(second, wanted)]

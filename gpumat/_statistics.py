@@ -13,7 +13,7 @@ from gpumat._dispatch import Unsupported, answers, device_of, implements
 from gpumat._elementwise import deliver
 from gpumat._methods import method
 
-__all__ = ["amax", "amin", "average", "corrcoef", "cov", "ptp", "std", "var"]
+__all__ = ["amax", "amin", "average", "corrcoef", "cov", "minmax", "ptp", "std", "var"]
 
 amax = answers(np.amax)(_core.max)
 amin = answers(np.amin)(_core.min)
@@ -111,7 +111,7 @@ def _variance(
     else:
         total = squared_size(a - mean).sum(axis, keepdims=keepdims, where=where)
         result = _share(
-            total, max(count - ddof, 0) if where is True else _core.maximum(count - ddof, 0)
+            total, max(count - float(ddof), 0) if where is True else _core.maximum(count - ddof, 0)
         )
     return result, np.empty(0, dtype).real.dtype
 
@@ -160,6 +160,25 @@ def ptp(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False) -> An
     """The largest item less the smallest."""
     a = asarray(a)
     return _core.subtract(a.max(axis, keepdims=keepdims), a.min(axis, keepdims=keepdims), out=out)
+
+
+@answers(getattr(np, "minmax", None))
+def minmax(
+    a: Any,
+    axis: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> tuple[Any, Any]:
+    """The smallest and the largest item. `out` is a pair, and `initial` may be one."""
+    a = on(device_of(a, out), a)
+    starts = initial if isinstance(initial, tuple) else (initial, initial)
+    low, high = (
+        reduce(axis, part, keepdims, where=where, **({} if start is None else {"initial": start}))
+        for reduce, part, start in zip((a.min, a.max), out or (None, None), starts, strict=True)
+    )
+    return low, high
 
 
 @implements(np.average)
@@ -221,7 +240,7 @@ def cov(
     rows = [part.reshape(1, -1) if part.ndim < 2 else part if rowvar else part.T for part in given]
     x = on(device, rows[0] if y is None else np.concatenate(rows), dtype)
     x = x - x.mean(1, keepdims=True)
-    count = max(x.shape[1] - (not bias if ddof is None else ddof), 0)
+    count = max(x.shape[1] - (not bias if ddof is None else int(ddof)), 0)
     return (x @ x.T.conj() / count).squeeze()
 
 

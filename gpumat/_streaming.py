@@ -45,7 +45,7 @@ def _overlaps(x: Any, destination: Any) -> bool:
     if files[0] and files[0] == files[1] and x._mmap is not destination._mmap:
         return True  # one file, mapped twice
     try:
-        return np.shares_memory(x, destination, max_work=10**4)  # type: ignore[arg-type]
+        return np.shares_memory(x, destination, max_work=10**4)  # type: ignore[arg-type, unused-ignore]
     except np.exceptions.TooHardError:
         return True
 
@@ -59,7 +59,7 @@ def _apart(x: Any, destination: Any, device: Device) -> Any:
     folder = os.path.dirname(getattr(destination, "filename", None) or "")
     with tempfile.TemporaryFile(dir=folder if os.access(folder, os.W_OK) else None) as file:
         os.posix_fallocate(file.fileno(), 0, x.nbytes)  # a full disk is then an error, not a crash
-        copy = np.memmap(file, x.dtype, "r+", 0, x.shape, "F" if np.isfortran(x) else "C")
+        copy = np.memmap(file, x.dtype, "r+", 0, x.shape, "F" if x.flags.fnc else "C")
     for rows in spans(len(x), _CHUNK_BYTES * len(x) // x.nbytes):  # so that Ctrl-C gets through
         copy[rows] = x[rows]
     return np.asarray(copy)

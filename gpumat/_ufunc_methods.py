@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from gpumat import _core, _scans
 from gpumat._core import DeviceMatrix, ufunc
-from gpumat._creation import dtype_of, on
+from gpumat._creation import dtype_of, on, weak_or_on
 from gpumat._dispatch import device_of, fall_back, run_on_host
 from gpumat._elementwise import deliver
 from gpumat._indexing import Selection, read, select, unravel
@@ -102,7 +102,8 @@ def reduceat(self: ufunc, array: Any, indices: Any, *args: Any, **options: Any) 
 def outer(self: ufunc, A: Any, B: Any, /, **options: Any) -> DeviceMatrix:
     """The operation on every pair of items."""
     device = device_of(A, B)
-    return self(on(device, A)[(..., *(None,) * np.ndim(B))], on(device, B), **options)
+    first = on(device, A)[(..., *(None,) * np.ndim(B))] if np.ndim(A) else weak_or_on(device, A)
+    return self(first, weak_or_on(device, B), **options)
 
 
 def count_keys(keys: DeviceMatrix, places: int) -> DeviceMatrix:
@@ -176,6 +177,8 @@ def at(self: ufunc, a: Any, indices: Any, b: Any = None, /) -> None:
         current = read(selection)
         a[indices] = self(current) if b is None else self(current, b)
     elif (_can_scan(self, a) or is_difference) and _can_combine_first(a, b):
+        if type(b) in (int, float, complex):
+            b = np.array(b, np.result_type(a.dtype, b))
         if is_difference:
             b = -on(a.device, b, np.result_type(a.dtype, on(a.device, b).dtype))
         apply_at(_core.add if is_difference else self, selection, b)

@@ -1,5 +1,6 @@
 """NumPy's functions for shapes and views."""
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -178,12 +179,20 @@ def meshgrid(
     return tuple(grid.copy() for grid in grids) if copy else grids
 
 
+def integers_of(given: Any) -> list[int]:
+    """One integer, or several, as Python's own, whose arithmetic cannot wrap around."""
+    if type(given) is int:
+        return [given]
+    items = given if isinstance(given, (list, tuple)) else np.ravel(np.asarray(given))
+    return [operator.index(item) for item in items]
+
+
 @answers(np.lib.stride_tricks.sliding_window_view)
 def sliding_window_view(
     x: Any, window_shape: Any, axis: Any = None, *, subok: bool = False, writeable: bool = False
 ) -> DeviceMatrix:
     """A read-only view of every window of a shape, with the window's axes last."""
-    x, windows = asarray(x), np.atleast_1d(window_shape).tolist()
+    x, windows = asarray(x), integers_of(window_shape)
     axes = normalize_axis_tuple(
         range(x.ndim) if axis is None else axis, x.ndim, allow_duplicate=True
     )

@@ -381,7 +381,7 @@ def cond(x: Any, p: Any = None) -> DeviceMatrix:
     if 0 in a.shape[-2:]:
         raise LinAlgError("cond is not defined on empty arrays")
     if p in (None, 2, -2):
-        values = svdvals(a)
+        values = svdvals(_core._where(_core.isfinite(a).all((-2, -1), keepdims=True), a, 0))
         result = values[..., -1] / values[..., 0] if p == -2 else values[..., 0] / values[..., -1]
     else:
         try:

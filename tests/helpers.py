@@ -25,6 +25,8 @@ WIDTHS = [1, 3, 31, 33, 127, 129, 1001]
 needs_cuda = pytest.mark.gpumat_only("cuda")
 needs_kernels = pytest.mark.gpumat_only("cuda", "opencl")
 any_one_device = pytest.mark.gpumat_only("cpu")
+NUMPY_IS_CURRENT = np.lib.NumpyVersion(np.__version__) >= "2.6.0"
+needs_current_numpy = pytest.mark.skipif(not NUMPY_IS_CURRENT, reason="the oracle is NumPy 2.6")
 up = gm.DeviceMatrix
 
 

@@ -9,6 +9,7 @@ from helpers import (
     COMPLEXES,
     DTYPES,
     INTEGERS,
+    NUMPY_IS_CURRENT,
     REALS,
     agree,
     close,
@@ -147,6 +148,8 @@ def operands_for(ufunc, dtype):
         inputs[1] = np.array([0, 1, -1, 20, -140, 200, -1070, 2**40, -(2**40)])
     elif name == "power" and dtype.kind == "i":
         inputs[1] = inputs[1][inputs[1] >= 0]
+    elif dtype.kind == "c" and name == "reciprocal" and not NUMPY_IS_CURRENT:
+        inputs[0] = inputs[0][inputs[0] != 0]
     elif dtype.kind == "c" and name in ("power", "float_power"):
         inputs = [values[np.isfinite(values)] for values in inputs]
     return [grid.ravel() for grid in np.meshgrid(*inputs)]

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import agree, check_order, close, counting, ints, reals, same, up
+from helpers import agree, check_order, close, counting, ints, needs_current_numpy, reals, same, up
 
 import gpumat as gm
 
@@ -28,7 +28,7 @@ concatenate([x, y], 1); concatenate([x, t], None); concatenate([x, np.ones((1, 3
 concatenate([e, e])
 concatenate([x.T, y.T]); dstack([x.T, y.T]); tri(-1, 3) + x[0, :3]; isreal(x[0, 0])
 stack([x, y], -1); vstack([v, x]); hstack([v, v[0]]); dstack([x, y]); column_stack([v, x.T])
-append(v, [1, 2])
+append(v, [1, 2]); concatenate([x, 1.5], None); concatenate([2, t, t[0, 0, 0]], None); union1d(t, 9)
 split(x, 3, 1); array_split(v, 4); hsplit(x, [2, 9]); vsplit(x, 5); dsplit(t, [1])
 array_split(x, 7); split(v, [9, -40, -1, 99]); split(v, xp.asarray([3])); hsplit(v, 3.0)
 expand_dims(t, [-1, 0, 2]); moveaxis(t, [0, -1], (2, 1)); moveaxis(t, 0, 1); flip(t, [1]); flip(e)
@@ -59,7 +59,7 @@ cumulative_sum(v[1:] / 2, out=i[:33], include_initial=True)
 unravel_index(i, (2, 5), None); unravel_index(i, (2, 5), 'f'); putmask(e, e > 0, [])
 ravel_multi_index((i, i % 2), (9, 2), order='c'); copyto(x, y[None], where=m); dot(2, x.T)
 ravel(x.T, None); reshape(x.T, -1, None); copy(x.T, None); ones_like(x.T, order=None)
-einsum('ii->i', z, dtype='float32'); add(x, 1, out=y, where=[1, 0, 2] * 11)
+add(x, 1, out=y, where=[1, 0, 2] * 11)
 cumsum(t); cumsum(x, 0); cumsum(m, 1); cumprod(z, 1); cumsum(t, 1, 'int8')
 cumulative_sum(x, axis=1, include_initial=True); cumulative_prod(v[:9]); cumsum(e)
 diff(x[0, 0, ...], 0); diff(x, 0, 5, append=1); sum(x[0, 0, ...], np.int64(0))
@@ -95,8 +95,8 @@ nan_to_num(h / x); nan_to_num(h, False, 7); nan_to_num(z / z.real, posinf=1, neg
 isposinf(h / x); isneginf(h / x)
 isclose(x, x + 1e-6); isclose(h / x, h / x, equal_nan=True); isclose(t, 1); allclose(x, y)
 isclose(x, y, [0.5] * 33); array_equal(h, h, True); array_equal(x, x.T); array_equiv(v, v[None])
-dot(x, y.T); dot(v, v); dot(t, t.mT); dot(2, v); vdot(z, z.T); inner(x, y); inner(t, t); outer(v, i)
-kron(x[:2], t); tensordot(t, t, ((0, 2), (0, 2))); tensordot(v, v, 0)
+dot(x, y.T); dot(v, v); dot(t, t[0].T); dot(2, v); vdot(z, z.T); inner(x, y); inner(t, t)
+outer(v, i); kron(x[:2], t); tensordot(t, t, ((0, 2), (0, 2))); tensordot(v, v, 0)
 vecdot(z, z[0]); matvec(t, t[:, 0]); vecmat(t[:, :, 0], t); cross(t, t[::-1], axis=0); angle(z)
 vecdot(x, v, keepdims=True); matvec(x, v, h[:, 0]); vecmat(v, x.T, out=h[:, 0])
 angle(m); angle(-h, True); sinc(v / 3); isreal(z); iscomplex(x)
@@ -118,6 +118,21 @@ rollaxis(t, 2); rollaxis(t, 0, 3); rollaxis(t, -1, -2); rollaxis(t, 1, 2); ix_(i
 trim_zeros(xp.pad(v, 2)); trim_zeros(xp.pad(x, 2), 'B'); trim_zeros(xp.pad(x, 2), 'f', -1)
 trim_zeros(x * 0, 'f', 1); trim_zeros(e); real_if_close(z); real_if_close(z, 1e9); real_if_close(x)
 broadcast_arrays([[1], [2]], v, 3); ascontiguousarray(v[0], 'f'); asfortranarray(a=[[1, 2]])
+"""
+
+# What NumPy added or changed in 2.5 and 2.6.
+RECENT = """
+sort(h, descending=True); sort(h.T, None, descending=True); argsort(h, stable=True, descending=True)
+sort(m, 0, descending=True); argsort(t.astype('uint8'), 1, stable=True, descending=True)
+sort(z / z.real, descending=True); argsort(z / z.real, stable=True, descending=True)
+partition(h, 7, descending=True)[:, 7]; top_k(h, 30)[0]; top_k(v + xp.arange(33) / 99, 5)
+take_along_axis(h, xp.argpartition(h, 7, descending=True), 1)[:, 7]; top_k(x, 0, axis=0)
+top_k(t, 9, axis=None, mode='smallest')[0]; minmax(x); minmax(h, 1, keepdims=True)
+minmax(x, 0, (y[0], y[1])); minmax(t, (0, 2), initial=(-9, 2)); minmax(x, 1, initial=0, where=m)
+intersect1d(i.astype('uint64') + 2**62, xp.append(i[:3] + 2**62, -i), return_indices=True)
+multiply.outer(x, 2); add.outer(1.5, x); einsum('ii->i', t[0, :, :4], dtype='float64')
+einsum('ijk->kij', t, dtype='float64'); positive(m)
+reciprocal(z * 0); linspace(np.inf, np.inf, 5000) + v[0]
 """
 
 METHODS = """
@@ -150,7 +165,12 @@ def compare(got, want):
         assert got == want
 
 
-@pytest.mark.parametrize("call", [f"xp.{call}" for call in split(CALLS)] + split(METHODS))
+@pytest.mark.parametrize(
+    "call",
+    [f"xp.{call}" for call in split(CALLS)]
+    + split(METHODS)
+    + [pytest.param(f"xp.{call}", marks=needs_current_numpy) for call in split(RECENT)],
+)
 def test_matches_numpy_with_no_fallback(call):
     theirs = arrays()
     with np.errstate(all="ignore"):
@@ -208,7 +228,7 @@ def test_a_write_through_a_flattened_sort_is_kept():
         ("rollaxis(t, 0, 4)", np.exceptions.AxisError),
         ("trim_zeros(v, 'x')", ValueError),
         ("ix_(t)", ValueError),
-        ("require(x, None, 'CF')", ValueError),
+        ("require(x, None, ['C', 'F'])", ValueError),
         ("moveaxis(t, (0, 1), 2)", ValueError),
         ("expand_dims(v, 2)", np.exceptions.AxisError),
         ("broadcast_arrays(x, t)", ValueError),
@@ -352,7 +372,6 @@ def test_a_write_to_a_fallbacks_view_arrives_or_is_refused(device):
         "add.reduceat(v, [0, 4, 2, 30])",
         "add.at(i, i, 0.75)",
         "multiply.at(v, i, 1j)",
-        "digitize(v, [-1, 2, np.nan])",
         "var(t, 0, 'int8')",
         "std(z, dtype='complex128')",
     ],
@@ -365,6 +384,41 @@ def test_rare_arguments_are_left_to_numpy(call):
         ),
         *names.values(),
     )
+
+
+@pytest.mark.filterwarnings("ignore:numpy.dot received:DeprecationWarning")
+def test_dot_of_two_stacks():
+    agree(lambda xp, t: xp.dot(t, t.mT), ints(3, 4, 5))
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_append_gives_a_python_number_its_own_type():
+    agree(lambda xp, x: [xp.append(x, 300), xp.append(x, 0.1)], ints(9, dtype="uint8"))
+
+
+@needs_current_numpy
+@pytest.mark.parametrize(
+    ("call", "error"),
+    [
+        ("add.at(x, [1, 1], -1)", OverflowError),
+        ("add.outer(x, 300)", OverflowError),
+        ("concatenate([x, 300], None)", OverflowError),
+        ("digitize(x, [-1, 2, float('nan')])", ValueError),
+        ("top_k(x, 10)", ValueError),
+        ("top_k(x, 1, mode='most')", ValueError),
+    ],
+)
+def test_recent_refusals_are_numpys(call, error):
+    for xp in (np, gm):
+        with pytest.raises(error):
+            eval(f"xp.{call}", {"xp": xp, "x": xp.ones(9, "uint8")})
+
+
+@needs_current_numpy
+def test_membership_among_signed_and_unsigned_integers_is_exact():
+    signed = np.arange(-3000, 3000) * 3 + np.repeat([0, 2**62], 3000)
+    unsigned = signed[::-1].astype("uint64") // 2 * 2
+    agree(lambda xp, a, b: [xp.isin(a, b), xp.isin(b, a), xp.intersect1d(a, b)], signed, unsigned)
 
 
 def test_an_empty_list_has_no_type_to_refuse():

@@ -2,7 +2,18 @@
 
 import numpy as np
 import pytest
-from helpers import COMPLEXES, agree, close, counting, ints, needs_cuda, needs_kernels, same, up
+from helpers import (
+    COMPLEXES,
+    agree,
+    close,
+    counting,
+    ints,
+    needs_cuda,
+    needs_current_numpy,
+    needs_kernels,
+    same,
+    up,
+)
 
 import gpumat as gm
 
@@ -314,6 +325,13 @@ def test_more_plans_than_are_kept():
 def test_the_condition_of_a_singular_matrix_is_infinite(p):
     stack = np.array([[[2.0, 1], [0, 1]], [[0, 0], [0, 0]], [[1, 0], [0, 0]]])
     close(gm.linalg.cond(up(stack), p), np.linalg.cond(stack, p))
+
+
+@needs_current_numpy
+@pytest.mark.filterwarnings("ignore::gpumat.FallbackWarning")
+def test_the_condition_of_a_matrix_that_is_not_finite():
+    stack = np.array([[[2.0, 1], [0, 1]], [[1, np.inf], [0, 1]], [[1, np.nan], [0, 1]]])
+    close(gm.linalg.cond(up(stack)), np.linalg.cond(stack))
 
 
 @pytest.mark.filterwarnings("ignore::gpumat.FallbackWarning")

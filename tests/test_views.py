@@ -351,10 +351,10 @@ def test_dump_takes_a_path_or_a_file(tmp_path):
         "asanyarray(x[::2])",
         "asanyarray(x[::2], order='C')",
         "require(x.T)",
-        "require(x.T, None, 'FW')",
+        "require(x.T, None, ['F', 'W'])",
         "require(x.T, None, ['owndata'])",
         "require(x[::2], None, 'C')",
-        "require(x[::2], None, 'AE')",
+        "require(x[::2], None, ['A', 'E'])",
         "require(xp.broadcast_to(x, x.shape), None, 'W')",
     ],
 )
@@ -367,6 +367,7 @@ def test_a_write_reaches_the_argument_just_when_numpys_does(call):
     agree(program, ints(4, 33, dtype="complex64"))
 
 
+@pytest.mark.filterwarnings("ignore:numpy.isfortran:DeprecationWarning")
 def test_shared_memory_is_found_exactly():
     keys = [..., 0, np.s_[::2], np.s_[1::2], np.s_[:, ::2], np.s_[::-1, 1::4], np.s_[:, 3:3]]
 

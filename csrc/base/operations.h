@@ -22,7 +22,7 @@
     X(power,         2,      nullptr,  "F(power)(a, b)",        "pow(a, b)",                 "F(power)(a, b)") \
     X(float_power,   2,      nullptr,  nullptr,                 "pow(a, b)",                 "F(power)(a, b)") \
     X(negative,      1,      nullptr,  "-(U)a",                 "-a",                        "F(make)(-a.re, -a.im)") \
-    X(positive,      1,      nullptr,  "a",                     "a",                         "a") \
+    X(positive,      1,      "a",      "a",                     "a",                         "a") \
     X(absolute,      1,      "a",      "a < 0 ? -(U)a : (U)a",  "fabs(a)",                   "hypot(a.re, a.im)") \
     X(fabs,          1,      nullptr,  nullptr,                 "fabs(a)",                   nullptr) \
     X(sign,          1,      nullptr,  "(a > 0) - (a < 0)",     "F(sign)(a)",                "F(sign)(a)") \

@@ -87,6 +87,8 @@ INLINE T F(divide)(T a, T b)
 
 INLINE T F(reciprocal)(T z)
 {
+    if (!F(truth)(z))
+        return F(make)(INFINITY, NAN);
     const bool wide = fabs(z.im) <= fabs(z.re);
     const R ratio = wide ? z.im / z.re : z.re / z.im;
     const R divisor = wide ? z.re + z.im * ratio : z.re * ratio + z.im;
