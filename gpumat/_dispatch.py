@@ -13,7 +13,7 @@ from gpumat import _core
 from gpumat._core import Device, DeviceMatrix
 from gpumat._methods import Function
 
-__all__ = ["FallbackWarning"]
+__all__ = ["FallbackWarning", "nditer"]
 
 device_of = _core._device_of
 special_functions: dict[str, Callable[..., Any]] = {}  # by the name of SciPy's ufunc
@@ -73,6 +73,18 @@ def run_on_downloads(function: Callable[..., Any], /, *args: Any, **kwargs: Any)
     """Call a function that only reads its arguments, and whose result belongs on the host."""
     keywords = {name: _map_nested(to_host, value) for name, value in kwargs.items()}
     return function(*_map_nested(to_host, args), **keywords)
+
+
+def nditer(op: Any, *args: Any, **kwargs: Any) -> np.nditer:
+    """NumPy's iterator, over downloads. They are read-only, as a write would reach no matrix."""
+
+    def frozen(value: Any) -> Any:
+        if type(value) is DeviceMatrix:
+            value = value.to_numpy()
+            value.flags.writeable = False
+        return value
+
+    return np.nditer(_map_nested(frozen, op), *args, **kwargs)
 
 
 def run_on_host(

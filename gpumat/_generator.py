@@ -14,6 +14,7 @@ from gpumat._core import Device, DeviceMatrix, asarray
 from gpumat._creation import on
 from gpumat._dispatch import device_of
 from gpumat._elementwise import deliver
+from gpumat._indexing import gathered
 from gpumat._joining import along
 from gpumat._random_stream import Stream, shape_of
 from gpumat._selecting import take_along_axis
@@ -362,7 +363,7 @@ class Generator(Stream):
             picks = self._pick(population, shape, replace, chances)
         if np.ndim(a) == 0:
             return picks
-        return on(device, a)[along(axis % np.ndim(a), picks)]
+        return gathered(on(device, a), along(axis % np.ndim(a), picks))
 
     def _pick(
         self, population: int, shape: tuple[int, ...], replace: bool, chances: DeviceMatrix | None

@@ -248,7 +248,8 @@ def _is_mask(key: Any) -> bool:
     return type(key) in (DeviceMatrix, np.ndarray) and key.dtype == bool and key.ndim > 0
 
 
-def _get(a: DeviceMatrix, key: Any) -> Any:
+def gathered(a: DeviceMatrix, key: Any) -> Any:
+    """a[key] as a copy, also where the key's arrays are integer scalars."""
     device = a.device
     if device.kind == "cpu":
         return run_on_host(operator.getitem, device, (a, _as_tuple(key)), {})
@@ -284,4 +285,4 @@ def _set(a: DeviceMatrix, key: Any, value: Any) -> None:
         write(select(a, key), value)
 
 
-_core._hooks.update(advanced_get=_get, advanced_set=_set)
+_core._hooks.update(advanced_get=gathered, advanced_set=_set)

@@ -48,6 +48,11 @@ class Flags:
             raise KeyError(f"there is no flag {name!r}")
         return getattr(self, name)
 
+    def __setitem__(self, name: str, write: bool) -> None:
+        if name not in ("W", "WRITEABLE"):
+            raise KeyError(f"the flag {name!r} cannot be set")
+        self.writeable = write
+
     def __repr__(self) -> str:
         return f"Flags({', '.join(f'{name}={self[name]}' for name in _FLAGS)})"
 

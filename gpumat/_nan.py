@@ -158,6 +158,8 @@ def nan_to_num(
     x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 ) -> DeviceMatrix:
     """The array with NaNs and infinities replaced by finite numbers."""
+    if not copy and isinstance(x, np.ndarray):
+        return deliver(nan_to_num(x, True, nan, posinf, neginf), x)
     x = asarray(x)
     if x.dtype.kind not in "fc":
         return x.copy("K") if copy else x

@@ -16,6 +16,7 @@ from gpumat._indexing import (
     as_index_array,
     checked,
     compact,
+    gathered,
     true_positions,
     unravel,
     write,
@@ -189,7 +190,7 @@ def take(
     axis = normalize_axis_index(axis, a.ndim)
     if mode != "raise":
         indices = _confined(on(a.device, indices), a.shape[axis], mode)
-    return deliver(a[along(axis, indices) if axis else indices], out)
+    return deliver(gathered(a, along(axis, indices) if axis else indices), out)
 
 
 def _along_axis(a: DeviceMatrix, indices: Any, axis: int) -> tuple[DeviceMatrix, DeviceMatrix]:

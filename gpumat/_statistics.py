@@ -213,7 +213,9 @@ def average(
             raise ZeroDivisionError("the weights sum to zero, and cannot be normalized")
         result = (a * weights).sum(axis, keepdims=keepdims) / total
     return (
-        (result, full(result.shape, total, result.dtype, device=a.device)) if returned else result
+        (result, full(result.shape, total, result.dtype, device=a.device)[()])
+        if returned
+        else result
     )
 
 

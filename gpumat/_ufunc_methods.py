@@ -186,5 +186,14 @@ def at(self: ufunc, a: Any, indices: Any, b: Any = None, /) -> None:
         _on_host(self, "at", a, indices, *(() if b is None else (b,)))
 
 
-for _attribute in ("nin", "nout", "nargs", "identity", "signature", "types", "resolve_dtypes"):
+for _attribute in (
+    "nin",
+    "nout",
+    "nargs",
+    "identity",
+    "signature",
+    "types",
+    "ntypes",
+    "resolve_dtypes",
+):
     setattr(ufunc, _attribute, property(lambda self, name=_attribute: getattr(self.numpy, name)))  # type: ignore[misc]

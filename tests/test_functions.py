@@ -421,6 +421,12 @@ def test_membership_among_signed_and_unsigned_integers_is_exact():
     agree(lambda xp, a, b: [xp.isin(a, b), xp.isin(b, a), xp.intersect1d(a, b)], signed, unsigned)
 
 
+def test_nan_to_num_writes_to_a_numpy_array_in_place():
+    ours, theirs = arrays()["h"], arrays()["h"]
+    gm.nan_to_num(ours.T, copy=False, nan=7)
+    np.testing.assert_array_equal(ours, np.nan_to_num(theirs, nan=7))
+
+
 def test_an_empty_list_has_no_type_to_refuse():
     same(gm.bincount([], minlength=2), np.bincount([], minlength=2))
 

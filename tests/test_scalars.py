@@ -30,6 +30,14 @@ def test_a_row_taken_by_an_integer_scalar_shows_later_writes():
     agree(program, ints(5, 33))
 
 
+def test_functions_copy_what_an_integer_scalar_picks():
+    x = up(ints(5, 33))
+    i = x[:, 0].argmax()
+    for picked in (x.take(i, 0), x.take(1, 1, mode="clip"), gm.random.default_rng(0).choice(x)):
+        picked[...] = 50
+    same(x, ints(5, 33))
+
+
 @needs_kernels
 def test_single_items_and_writes_do_not_wait_for_their_index():
     x = up(ints(5, 33))

@@ -382,3 +382,27 @@ def test_shared_memory_is_found_exactly():
         assert not gm.shares_memory(a, theirs_b)
         assert gm.isfortran(a) == np.isfortran(a) == np.isfortran(theirs_a)
     assert gm.shares_memory(host, host[0])
+
+
+@pytest.mark.parametrize("name", ["astype", "view"])
+def test_a_foreign_byte_order_is_refused(name):
+    x, foreign = up(ints(9)), np.dtype("float32").newbyteorder()
+    with pytest.raises(TypeError, match="byte order"):
+        getattr(x, name)(foreign)
+    assert x.byteswap().tobytes() == ints(9).astype(foreign).tobytes()
+
+
+def test_flags_take_item_assignment():
+    x = up(ints(9))
+    x.flags["WRITEABLE"] = False
+    with pytest.raises(ValueError, match="read-only"):
+        x[0] = 1
+    with pytest.raises(KeyError):
+        x.flags["C"] = False
+
+
+def test_nditer_reads_and_refuses_to_write():
+    host = ints(3, 4).T
+    assert list(gm.nditer([up(host), up(host[0]), 2])) == list(np.nditer([host, host[0], 2]))
+    with pytest.raises(ValueError, match="read-only"):
+        gm.nditer(up(host), op_flags=["readwrite"])

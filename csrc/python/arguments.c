@@ -29,6 +29,21 @@ int gmpy_parse_dtype(gm_dtype *out, PyObject *object)
     return found ? 0 : -1;
 }
 
+int gmpy_parse_native_dtype(gm_dtype *out, PyObject *object)
+{
+    PyArray_Descr *descr;
+    if (gmpy_parse_dtype(out, object) || !PyArray_DescrConverter(object, &descr))
+        return -1;
+    bool is_native = PyArray_ISNBO(descr->byteorder);
+    if (!is_native)
+        PyErr_Format(PyExc_TypeError,
+                     "a DeviceMatrix cannot have the byte order of %R; use byteswap(), or convert "
+                     "the result of to_numpy()",
+                     descr);
+    Py_DECREF(descr);
+    return is_native ? 0 : -1;
+}
+
 int gmpy_check_ndim(int64_t ndim)
 {
     if (ndim <= GM_MAX_DIMS)

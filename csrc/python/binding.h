@@ -122,6 +122,8 @@ int gmpy_device_init(PyObject *module);
 /* False, with no exception, for a type that gpumat does not have. */
 bool gmpy_find_dtype(gm_dtype *out, PyArray_Descr *);
 int gmpy_parse_dtype(gm_dtype *out, PyObject *);
+/* For callers that ask for particular bytes, and so cannot have a byte order ignored. */
+int gmpy_parse_native_dtype(gm_dtype *out, PyObject *);
 /* Extents may be negative. */
 int gmpy_parse_shape(gm_layout *out, PyObject *);
 int gmpy_parse_axis(int *out, PyObject *, int ndim);

@@ -141,7 +141,7 @@ static PyObject *matrix_astype(PyObject *self, PyObject *arguments, PyObject *ke
                                      GMPY_KEYWORDS("dtype", "order", "casting", "subok", "copy"),
                                      &dtype_argument, &letter, PyArray_CastingConverter, &casting,
                                      &subok, &copies) ||
-        gmpy_parse_dtype(&dtype, dtype_argument) ||
+        gmpy_parse_native_dtype(&dtype, dtype_argument) ||
         gmpy_check_cast(array->dtype, dtype, casting, "astype") ||
         gmpy_parse_order(&order, letter, &array->layout, gm_itemsize(array->dtype)))
         return nullptr;

@@ -254,7 +254,7 @@ static PyObject *matrix_view(PyObject *self, PyObject *arguments, PyObject *keyw
     gm_dtype dtype;
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|O:view", GMPY_KEYWORDS("dtype"),
                                      &descr) ||
-        gmpy_parse_dtype(&dtype, descr) ||
+        gmpy_parse_native_dtype(&dtype, descr) ||
         gmpy_check(gm_context_check_dtype(gm_array_context(array), dtype)))
         return nullptr;
     gm_layout layout = array->layout;
