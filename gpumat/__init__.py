@@ -36,6 +36,7 @@ from gpumat._profile import *
 from gpumat._quantiles import *
 from gpumat._scans import *
 from gpumat._selecting import *
+from gpumat._sets import *
 from gpumat._sharing import *
 from gpumat._sorting import *
 from gpumat._standard import *
