@@ -18,7 +18,9 @@ __all__ = [
     "full",
     "full_like",
     "identity",
+    "isscalar",
     "linspace",
+    "ndarray",
     "ones_like",
     "require",
     "zeros_like",
@@ -55,6 +57,32 @@ def array(
     return result[(None,) * (ndmin - result.ndim)] if ndmin > result.ndim else result
 
 
+class _StandsForMatrix(type):
+    def __instancecheck__(cls, value: object) -> bool:
+        return type(value) is DeviceMatrix
+
+    def __subclasscheck__(cls, kind: type) -> bool:
+        return kind in (cls, DeviceMatrix)
+
+    def __getattr__(cls, name: str) -> Any:
+        return getattr(DeviceMatrix, name)
+
+    def __getitem__(cls, parameters: object) -> type:
+        return cls
+
+    def __call__(cls, shape: Any, dtype: Any = float, *, order: Any = None) -> DeviceMatrix:
+        return empty(shape, dtype, order)
+
+
+class ndarray(metaclass=_StandsForMatrix):
+    """DeviceMatrix, to `isinstance`. Called, it takes a shape as NumPy's does, and is `empty`."""
+
+
+def isscalar(element: object) -> bool:
+    """Whether this is a scalar of Python, of NumPy or on a device."""
+    return element.flags.is_scalar if type(element) is DeviceMatrix else np.isscalar(element)
+
+
 @answers(np.require)
 def require(
     a: Any, dtype: Any = None, requirements: Any = None, *, like: object = None
@@ -62,6 +90,8 @@ def require(
     """The array as a matrix that has these flags, copied only if it must be."""
     if not requirements:
         return asarray(a, dtype, like=like)
+    if isinstance(requirements, str) and requirements.upper() in _REQUIREMENTS:
+        requirements = [requirements]
     flags = {_REQUIREMENTS[name.upper()] for name in requirements} - {""}
     if flags >= {"C", "F"}:
         raise ValueError("a matrix cannot be required to have both C and F order")

@@ -22,8 +22,8 @@ _IN_THE_CORE = (
     "sum prod mean max min any all argmax argmin nanmax nanmin shape ndim size iscomplexobj "
     "isrealobj asarray ascontiguousarray asfortranarray empty zeros ones squeeze"
 )
-# A NumPy copy would change their answer.
-_ABOUT_THE_HOST = ("isfortran", "isscalar", "iterable", "test")
+# A NumPy copy, or the silencing of errors around the call, would change what they do.
+_ABOUT_THE_HOST = ("isfortran", "iterable", "test", "geterr", "seterr", "seterrcall", "setbufsize")
 
 
 class FallbackWarning(UserWarning):
@@ -129,7 +129,8 @@ def run_on_host(
 
     args = _map_nested(lend, args)
     keywords = {name: _map_nested(lend, value) for name, value in kwargs.items()}
-    result = _core._call_quietly(function, *args, **keywords)
+    with np.errstate(all="ignore"):  # in the caller's context, which holds the print options
+        result = function(*args, **keywords)
     for matrix, host, before in lent.values():
         if before is not None and host.tobytes("A") != before:
             matrix[...] = host
@@ -150,6 +151,11 @@ def _report(name: str, why: str, device: Device) -> None:
         warnings.warn(message, FallbackWarning, stacklevel=4)
 
 
+def _scalar_to_host(value: Any) -> Any:
+    """Some of NumPy's functions treat a scalar otherwise than a 0-d array."""
+    return to_host(value) if type(value) is DeviceMatrix and value.flags.is_scalar else value
+
+
 def fall_back(
     function: Callable[..., Any], name: str, args: Any, kwargs: Mapping[str, Any], why: str = ""
 ) -> Any:
@@ -158,6 +164,7 @@ def fall_back(
     given = _core._first_device(values)
     if given and has_items(values):  # Dask tries functions on empty matrices, to learn their types
         _report(name, why, given)
+    args = _map_nested(_scalar_to_host, tuple(args))
     result = run_on_host(function, given or _core.device(), args, kwargs)
     if not given and (made := _core._first_device(result)):
         _report(name, why, made)

@@ -172,7 +172,8 @@ def delete(arr: Any, obj: Any, axis: int | None = None) -> DeviceMatrix:
         if obj.dtype == bool and obj.shape != kept.shape:
             raise ValueError(f"a mask of shape {obj.shape} does not match {len(kept)} slices")
     kept[obj] = False
-    return arr[along(axis, kept)]
+    result = arr[along(axis, kept)]
+    return asarray(result, order="F") if type(obj) in (int, slice) and arr.flags.fnc else result
 
 
 def _split(ary: Any, sections: Any, axis: int, are_equal: bool = True) -> list[DeviceMatrix]:
@@ -196,6 +197,8 @@ def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[DeviceMatri
 @answers(np.vsplit)
 def vsplit(ary: Any, indices_or_sections: Any) -> list[DeviceMatrix]:
     """split along the rows."""
+    if np.ndim(ary) < 2:
+        raise ValueError(f"vsplit needs at least two dimensions, not shape {np.shape(ary)}")
     return _split(ary, indices_or_sections, 0)
 
 

@@ -12,7 +12,9 @@ from gpumat._core import DeviceMatrix
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_SHORT_FLAGS = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable", "O": "owndata"}
+_SHORT_FLAGS = {
+    "C": "c_contiguous", "F": "f_contiguous", "W": "writeable", "O": "owndata", "A": "aligned"
+}  # fmt: skip
 _FLAGS = (*_SHORT_FLAGS.values(), "is_scalar")
 
 
@@ -24,6 +26,8 @@ def method(function: Function) -> Function:
 
 class Flags:
     """Contiguity ignores padding, so it tells which reshapes are views, as in NumPy."""
+
+    aligned = True
 
     def __init__(self, matrix: DeviceMatrix, *values: bool) -> None:
         self._matrix = matrix

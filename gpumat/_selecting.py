@@ -369,7 +369,7 @@ class _Flat:
     def _places(self, key: Any) -> Any:
         """The flat positions that an index picks, with no pass over the others."""
         size = self.base.size
-        (key,) = key if isinstance(key, tuple) and len(key) == 1 else (key,)
+        (key,) = (key or (...,)) if isinstance(key, tuple) and len(key) < 2 else (key,)
         if key is ... or type(key) is slice:
             picked = range(size)[slice(None) if key is ... else key]
             places = _core._positions(len(picked), self.base.device) * picked.step + picked.start

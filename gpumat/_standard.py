@@ -65,7 +65,6 @@ __all__ = [
     "int64",
     "isdtype",
     "nan",
-    "ndarray",
     "newaxis",
     "pi",
     "pow",
@@ -86,7 +85,6 @@ bitwise_invert, bitwise_left_shift, bitwise_right_shift = (
     _core.left_shift,
     _core.right_shift,
 )
-ndarray = DeviceMatrix
 
 
 @method

@@ -385,7 +385,8 @@ def test_foreign_objects_get_their_turn():
 
     x = gm.ones(2)
     assert x + OptsOut() == "theirs"
-    assert (x == None) is False  # noqa: E711
+    agree(lambda xp, a: [a == None, a != "auto", a[a != None]], ints(3, 4, dtype="int8"))  # noqa: E711
+    assert x[0] not in (None, "auto")
     with pytest.raises(TypeError):
         x + "1"
 

@@ -28,6 +28,7 @@ concatenate([x, y], 1); concatenate([x, t], None); concatenate([x, np.ones((1, 3
 concatenate([e, e])
 concatenate([x.T, y.T]); dstack([x.T, y.T]); tri(-1, 3) + x[0, :3]; isreal(x[0, 0])
 stack([x, y], -1); vstack([v, x]); hstack([v, v[0]]); dstack([x, y]); column_stack([v, x.T])
+delete(x.T, 1, 0); delete(x.T, np.s_[::2], 1); require(x.T, None, "C_CONTIGUOUS") + x[0, 0]
 append(v, [1, 2]); concatenate([x, 1.5], None); concatenate([2, t, t[0, 0, 0]], None); union1d(t, 9)
 split(x, 3, 1); array_split(v, 4); hsplit(x, [2, 9]); vsplit(x, 5); dsplit(t, [1])
 array_split(x, 7); split(v, [9, -40, -1, 99]); split(v, xp.asarray([3])); hsplit(v, 3.0)
@@ -144,7 +145,7 @@ x.view('int32'); x.view('uint8'); z.view('float32'); x[:, :32].copy().view('comp
 x.T.flat[3:40:5]; x.T.flat.__setitem__([1, 9], 5); x.tobytes('F'); x.T.flat[-1]; x.flat[::-1]
 x.T.flat[m.ravel()]; x.flat[...]; x.flat[9:2]; x.T.flat[[[1, -2]]]; x.flat.__setitem__(-3, 5)
 x.T.copy(None); x.T.astype(int, None); x.T.flatten(None)
-x.clip(1); (i % 3).choose(i, -i, 7); z.conj(); x.conjugate()
+x.flat[()]; x.flags["ALIGNED"]; x.clip(1); (i % 3).choose(i, -i, 7); z.conj(); x.conjugate()
 x.T.flat.__setitem__(np.s_[::6], [7, 8]); x.flat.__setitem__(m.ravel(), v); e.flat[:]
 """
 
@@ -221,6 +222,7 @@ def test_a_write_through_a_flattened_sort_is_kept():
         ("concatenate([x, y], dtype=int)", TypeError),
         ("stack([x, v])", ValueError),
         ("split(v, 2)", ValueError),
+        ("vsplit(v, 3)", ValueError),
         ("array_split(v, 0)", ValueError),
         ("split(v, [1.5])", TypeError),
         ("flip(x, (1, -1))", ValueError),
@@ -372,6 +374,7 @@ def test_a_write_to_a_fallbacks_view_arrives_or_is_refused(device):
         "add.reduceat(v, [0, 4, 2, 30])",
         "add.at(i, i, 0.75)",
         "multiply.at(v, i, 1j)",
+        "piecewise(v[0], v[0] > 1, [4, 7])",
         "var(t, 0, 'int8')",
         "std(z, dtype='complex128')",
     ],
@@ -436,6 +439,23 @@ def test_a_list_that_holds_itself_is_refused():
     ring.append(ring)
     with pytest.raises(ValueError, match="inhomogeneous"):
         gm.broadcast_arrays(ring)
+
+
+def test_numpys_settings_can_be_changed_through_gpumat():
+    with np.printoptions(), np.errstate():
+        gm.set_printoptions(precision=2)
+        gm.seterr(divide="raise")
+        assert str(gm.full(1, gm.pi)) == gm.array2string(np.full(1, np.pi)) == "[3.14]"
+        assert gm.get_printoptions()["precision"] == 2
+        assert gm.geterr()["divide"] == np.geterr()["divide"] == "raise"
+
+
+def test_ndarray_takes_a_shape():
+    made = gm.ndarray((3, 5), "int8", order="F")
+    assert (made.shape, made.dtype, made.flags.f_contiguous) == ((3, 5), np.int8, True)
+    assert issubclass(type(made), gm.ndarray[int])
+    same(gm.ndarray.sum(gm.ones(3)), np.float64(3))
+    assert not isinstance(np.ones(1), gm.ndarray)
 
 
 def test_numpys_other_names_resolve():

@@ -50,6 +50,13 @@ def test_single_items_and_writes_do_not_wait_for_their_index():
     same(x, want)
 
 
+def test_isscalar():
+    def answers(xp):
+        return [xp.isscalar(x) for x in (xp.ones(3).sum(), xp.ones(()), xp.ones(1), 2.0, [1])]
+
+    assert answers(gm) == answers(np)
+
+
 def test_an_integer_scalar_out_of_bounds_is_refused():
     with pytest.raises(IndexError, match="index 7"):
         gm.ones((3, 3))[gm.asarray([7])[0]]

@@ -122,7 +122,15 @@ static PyObject *slot_compare(PyObject *a, PyObject *b, int relation)
     static const gm_op ops[] = {[Py_LT] = GM_OP_less,    [Py_LE] = GM_OP_less_equal,
                                 [Py_EQ] = GM_OP_equal,   [Py_NE] = GM_OP_not_equal,
                                 [Py_GT] = GM_OP_greater, [Py_GE] = GM_OP_greater_equal};
-    return binary(ops[relation], a, b, false);
+    if ((relation != Py_EQ && relation != Py_NE) || ((gmpy_matrix *)a)->is_scalar ||
+        (b != Py_None && !PyUnicode_Check(b)))
+        return binary(ops[relation], a, b, false);
+
+    /* As in NumPy, each item is compared with None or a text. No item equals it, as with NaN. */
+    PyObject *nan = PyFloat_FromDouble(NAN);
+    PyObject *result = nan ? binary(ops[relation], a, nan, false) : nullptr;
+    Py_XDECREF(nan);
+    return result;
 }
 
 #define BINARY_SLOTS(slot, op) \
