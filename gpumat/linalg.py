@@ -380,18 +380,24 @@ def cond(x: Any, p: Any = None) -> DeviceMatrix:
     a = _matrices_of(x, p not in (None, 2, -2))
     if 0 in a.shape[-2:]:
         raise LinAlgError("cond is not defined on empty arrays")
+    has_nan = _core.isnan(a).any((-2, -1))
+    if p in (None, 2, -2, "nuc"):  # an SVD would fail, and zeros give a NaN
+        a = _core._where(_core.isfinite(a).all((-2, -1), keepdims=True), a, 0)
     if p in (None, 2, -2):
-        values = svdvals(_core._where(_core.isfinite(a).all((-2, -1), keepdims=True), a, 0))
+        values = svdvals(a)
         result = values[..., -1] / values[..., 0] if p == -2 else values[..., 0] / values[..., -1]
     else:
+        is_singular: Any = False
         try:
             inverse = inv(a)
         except LinAlgError:
-            is_singular = (slogdet(a).sign == 0)[..., None, None]
+            is_singular = slogdet(a).sign == 0
             identity = eye(a.shape[-1], dtype=a.dtype, device=a.device)
-            inverse = _core._where(is_singular, np.nan, inv(_core._where(is_singular, identity, a)))
-        result = matrix_norm(a, ord=p) * matrix_norm(inverse, ord=p)
-    return _core._where(_core.isnan(result) & ~_core.isnan(a).any((-2, -1)), np.inf, result)
+            inverse = inv(_core._where(is_singular[..., None, None], identity, a))
+        result = _core._where(
+            is_singular, np.nan, matrix_norm(a, ord=p) * matrix_norm(inverse, ord=p)
+        )
+    return _core._where(_core.isnan(result) & ~has_nan, np.inf, result)
 
 
 @answers(np.linalg.matrix_power)

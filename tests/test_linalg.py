@@ -329,9 +329,10 @@ def test_the_condition_of_a_singular_matrix_is_infinite(p):
 
 @needs_current_numpy
 @pytest.mark.filterwarnings("ignore::gpumat.FallbackWarning")
-def test_the_condition_of_a_matrix_that_is_not_finite():
-    stack = np.array([[[2.0, 1], [0, 1]], [[1, np.inf], [0, 1]], [[1, np.nan], [0, 1]]])
-    close(gm.linalg.cond(up(stack)), np.linalg.cond(stack))
+@pytest.mark.parametrize("p", [None, "nuc", 1])
+def test_the_condition_of_a_matrix_that_is_not_finite(p):
+    stack = np.array([[[first, 1], [0, 1]] for first in (2, 0, np.inf, np.nan)])
+    close(gm.linalg.cond(up(stack), p), np.linalg.cond(stack, p))
 
 
 @pytest.mark.filterwarnings("ignore::gpumat.FallbackWarning")
