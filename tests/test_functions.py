@@ -28,7 +28,7 @@ concatenate([x, y], 1); concatenate([x, t], None); concatenate([x, np.ones((1, 3
 concatenate([e, e])
 concatenate([x.T, y.T]); dstack([x.T, y.T]); tri(-1, 3) + x[0, :3]; isreal(x[0, 0])
 stack([x, y], -1); vstack([v, x]); hstack([v, v[0]]); dstack([x, y]); column_stack([v, x.T])
-delete(x.T, 1, 0); delete(x.T, np.s_[::2], 1); require(x.T, None, "C_CONTIGUOUS") + x[0, 0]
+delete(x.T, 1, 0); delete(x.T, np.s_[::2], 1)
 append(v, [1, 2]); concatenate([x, 1.5], None); concatenate([2, t, t[0, 0, 0]], None); union1d(t, 9)
 split(x, 3, 1); array_split(v, 4); hsplit(x, [2, 9]); vsplit(x, 5); dsplit(t, [1])
 array_split(x, 7); split(v, [9, -40, -1, 99]); split(v, xp.asarray([3])); hsplit(v, 3.0)
@@ -132,7 +132,7 @@ top_k(t, 9, axis=None, mode='smallest')[0]; minmax(x); minmax(h, 1, keepdims=Tru
 minmax(x, 0, (y[0], y[1])); minmax(t, (0, 2), initial=(-9, 2)); minmax(x, 1, initial=0, where=m)
 intersect1d(i.astype('uint64') + 2**62, xp.append(i[:3] + 2**62, -i), return_indices=True)
 multiply.outer(x, 2); add.outer(1.5, x); einsum('ii->i', t[0, :, :4], dtype='float64')
-einsum('ijk->kij', t, dtype='float64'); positive(m)
+einsum('ijk->kij', t, dtype='float64'); positive(m); require(x.T, None, 'C_CONTIGUOUS') + x[0, 0]
 reciprocal(z * 0); linspace(np.inf, np.inf, 5000) + v[0]
 """
 
