@@ -88,8 +88,7 @@ _ARGUMENTS = {
 _ARGUMENTS_OF = {name: text for text, names in _ARGUMENTS.items() for name in names.split()}
 _NOT_ARRAY_WORK = (
     "broadcast_shapes can_cast compute device devices explain finfo from_dlpack iinfo isdtype "
-    "isscalar "
-    "load_ipython_extension may_share_memory memory_info nditer random.default_rng "
+    "isscalar load_ipython_extension may_share_memory memory_info nditer random.default_rng "
     "random.seed release_memory result_type save savetxt savez savez_compressed set_memory_limit "
     "shares_memory stats synchronize timeit"
 )

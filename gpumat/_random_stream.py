@@ -2,7 +2,6 @@
 alone, so a draw fuses with its readers, and one seed gives one stream on every device."""
 
 import math
-import operator
 import threading
 from collections.abc import Callable
 from typing import Any, Self
@@ -12,6 +11,7 @@ import numpy as np
 from gpumat import _core
 from gpumat._core import Device, DeviceMatrix
 from gpumat._dispatch import device_of, fall_back, run_on_downloads
+from gpumat._views import integers_of
 
 _advancing = threading.Lock()
 
@@ -24,11 +24,7 @@ def shape_of(size: Any, *parameters: Any) -> tuple[int, ...]:
         return (size,)
     if size is None:
         return np.broadcast_shapes(*shapes)
-    shape = (
-        tuple(map(operator.index, size))
-        if type(size) is tuple or (hasattr(size, "__len__") and np.ndim(size))
-        else (operator.index(size),)
-    )
+    shape = tuple(integers_of(size))
     if min(shape, default=0) < 0 or (shapes and np.broadcast_shapes(shape, *shapes) != shape):
         raise ValueError(f"cannot draw shape {shape} with parameters of shapes {shapes}")
     return shape

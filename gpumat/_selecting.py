@@ -312,7 +312,7 @@ def _direction(order: str | None) -> int:
 
 
 def _size_of(shape: Any) -> int:
-    if (size := math.prod(map(int, shape))) >= 2**63:
+    if (size := math.prod(shape)) >= 2**63:
         raise ValueError(f"shape {tuple(shape)} has too many items for a flat position")
     return size
 

@@ -183,7 +183,7 @@ def integers_of(given: Any) -> list[int]:
     """One integer, or several, as Python's own, whose arithmetic cannot wrap around."""
     if type(given) is int:
         return [given]
-    items = given if isinstance(given, (list, tuple)) else np.ravel(np.asarray(given))
+    items = given if isinstance(given, (list, tuple)) else np.atleast_1d(np.asarray(given))
     return [operator.index(item) for item in items]
 
 
